@@ -1,0 +1,212 @@
+//! LZF, with the same output as Redis's compressor, since node sizes depend on it.
+//!
+//! `000LLLLL` starts a run of L + 1 literal bytes. `LLLddddd [L] dddddddd` copies L + 2 bytes
+//! from d + 1 back, with the middle byte present, and added, when the three L bits are all set.
+
+use std::cell::RefCell;
+
+use super::Malformed;
+
+const MAX_LITERALS: usize = 32;
+const MAX_DISTANCE: usize = 8192;
+const MAX_MATCH: usize = 264;
+/// The longest match takes three bytes, which bounds how far any input can expand.
+pub const MAX_EXPANSION: u64 = MAX_MATCH as u64 / 3;
+const DAMAGED: Malformed = Malformed("compressed data is damaged");
+
+/// The last position at which each three-byte hash was seen. Positions are offset by `base`,
+/// which rises with each call, so that the table need not be cleared for every short string.
+struct Table {
+    slots: Box<[u32; 1 << 16]>,
+    base: u32,
+}
+
+thread_local! {
+    static TABLE: RefCell<Table> =
+        RefCell::new(Table { slots: vec![0; 1 << 16].try_into().expect("the length fits"), base: 0 });
+}
+
+/// Replaces `output` with the compressed `input`, unless that would not fit in `budget` bytes.
+pub fn compress(input: &[u8], budget: usize, output: &mut Vec<u8>) -> bool {
+    let Ok(len) = u32::try_from(input.len()) else { return false };
+    TABLE.with_borrow_mut(|table| {
+        if table.base.checked_add(len).is_none() {
+            table.slots.fill(0);
+            table.base = 0;
+        }
+        output.clear();
+        let fits = compress_with(table, input, budget, output);
+        table.base += len;
+        fits
+    })
+}
+
+fn compress_with(table: &mut Table, input: &[u8], budget: usize, output: &mut Vec<u8>) -> bool {
+    let triple = |at: usize| {
+        let bytes = &input[at..at + 3];
+        u32::from_be_bytes([0, bytes[0], bytes[1], bytes[2]])
+    };
+    let mut sight = |at: usize, triple: u32| {
+        let slot = (triple >> 8).wrapping_sub(triple.wrapping_mul(5)) as u16;
+        let seen = std::mem::replace(&mut table.slots[usize::from(slot)], table.base + at as u32);
+        seen.saturating_sub(table.base) as usize
+    };
+    let flushed = |output: &[u8], literals: usize| output.len() + literals + literals.div_ceil(MAX_LITERALS);
+    let (mut at, mut literals_from) = (0, 0);
+    while at + 2 < input.len() {
+        let here = triple(at);
+        let source = sight(at, here);
+        if (source == 0) | (at - source > MAX_DISTANCE) | (triple(source) != here) {
+            at += 1;
+            continue;
+        }
+        if flushed(output, at - literals_from) + 4 >= budget {
+            return false;
+        }
+        write_literals(&input[literals_from..at], output);
+        let limit = match input.len() - at - 2 {
+            // Redis compares 16 bytes unchecked once more than 16 are allowed, and then one more.
+            17 | 18 => 19,
+            limit => limit.clamp(3, MAX_MATCH),
+        };
+        let len = 3 + common_prefix(&input[source + 3..], &input[at + 3..at + limit]);
+        write_copy(at - source, len, output);
+        at += len;
+        literals_from = at;
+        if at + 2 < input.len() {
+            sight(at - 2, triple(at - 2));
+            sight(at - 1, triple(at - 1));
+        }
+    }
+    let pending = at - literals_from;
+    if flushed(output, pending) + usize::from(pending.is_multiple_of(MAX_LITERALS)) + 3 > budget {
+        return false;
+    }
+    write_literals(&input[literals_from..], output);
+    true
+}
+
+#[inline]
+fn common_prefix(earlier: &[u8], later: &[u8]) -> usize {
+    let mut len = 0;
+    for (a, b) in earlier.as_chunks::<8>().0.iter().zip(later.as_chunks::<8>().0) {
+        let difference = u64::from_le_bytes(*a) ^ u64::from_le_bytes(*b);
+        if difference != 0 {
+            return len + difference.trailing_zeros() as usize / 8;
+        }
+        len += 8;
+    }
+    len + earlier[len..].iter().zip(&later[len..]).take_while(|(a, b)| a == b).count()
+}
+
+#[inline]
+fn write_literals(literals: &[u8], output: &mut Vec<u8>) {
+    for run in literals.chunks(MAX_LITERALS) {
+        output.push(run.len() as u8 - 1);
+        output.extend_from_slice(run);
+    }
+}
+
+#[inline]
+fn write_copy(distance: usize, len: usize, output: &mut Vec<u8>) {
+    let [high, low] = (distance as u16 - 1).to_be_bytes();
+    match len - 2 {
+        short @ 0..7 => output.extend_from_slice(&[(short as u8) << 5 | high, low]),
+        long => output.extend_from_slice(&[0xe0 | high, (long - 7) as u8, low]),
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Token {
+    /// `len` bytes that stand at offset `at` of the compressed data.
+    Literals { at: usize, len: usize },
+    Copy { distance: usize, len: usize },
+}
+
+/// Reads the token at `at` and moves past it. `None` at the end or if it is cut short.
+#[inline(always)]
+pub fn read_token(input: &[u8], at: &mut usize) -> Option<Token> {
+    let mut byte = || {
+        *at += 1;
+        input.get(*at - 1).map(|byte| usize::from(*byte))
+    };
+    let control = byte()?;
+    if control < MAX_LITERALS {
+        *at += control + 1;
+        return (*at <= input.len()).then_some(Token::Literals { at: *at - control - 1, len: control + 1 });
+    }
+    let len = 2 + (control >> 5) + if control >= 0xe0 { byte()? } else { 0 };
+    Some(Token::Copy { distance: ((control & 0x1f) << 8) + byte()? + 1, len })
+}
+
+/// Fills `output` from the start of the compressed data, and returns whether that was all of it.
+pub fn decompress_prefix(input: &[u8], output: &mut [u8]) -> Result<bool, Malformed> {
+    /// Copying a fixed amount and letting the next token overwrite the excess beats a call to memcpy.
+    const STRIDE: usize = 32;
+    let (mut read, mut written) = (0, 0);
+    while written < output.len() {
+        let room = output.len() - written;
+        written += match read_token(input, &mut read).ok_or(DAMAGED)? {
+            Token::Literals { at, len } => {
+                match (input[at..].first_chunk::<STRIDE>(), output[written..].first_chunk_mut::<STRIDE>()) {
+                    (Some(from), Some(to)) => *to = *from,
+                    _ => output[written..][..len.min(room)].copy_from_slice(&input[at..][..len.min(room)]),
+                }
+                len
+            }
+            Token::Copy { distance, len } => {
+                let from = written.checked_sub(distance).ok_or(DAMAGED)?;
+                if len <= distance.min(STRIDE) && room >= STRIDE {
+                    output.copy_within(from..from + STRIDE, written);
+                } else {
+                    (0..len.min(room)).for_each(|index| output[written + index] = output[from + index]);
+                }
+                len
+            }
+        };
+    }
+    Ok(read == input.len() && written == output.len())
+}
+
+/// Fills `output`, which must have exactly the original length.
+pub fn decompress(input: &[u8], output: &mut [u8]) -> Result<(), Malformed> {
+    decompress_prefix(input, output)?.then_some(()).ok_or(DAMAGED)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sample(rng: &mut fastrand::Rng) -> Vec<u8> {
+        let (alphabet, len) = (rng.u8(1..20), rng.usize(21..3000));
+        (0..len).map(|_| b'a' + rng.u8(..alphabet)).collect()
+    }
+
+    #[test]
+    fn output_reads_back_here_and_in_an_independent_decoder() {
+        let mut rng = fastrand::Rng::with_seed(4);
+        let (mut packed, mut compressed) = (Vec::new(), 0);
+        for _ in 0..1000 {
+            let input = sample(&mut rng);
+            if compress(&input, input.len() - 4, &mut packed) {
+                compressed += 1;
+                assert!(packed.len() <= input.len() - 4);
+                assert_eq!(::lzf::decompress(&packed, input.len()).unwrap(), input);
+                let mut output = vec![0; input.len()];
+                assert_eq!((decompress(&packed, &mut output), &output), (Ok(()), &input));
+                let prefix = &mut vec![0; rng.usize(..input.len())];
+                assert_eq!((decompress_prefix(&packed, prefix), &prefix[..]), (Ok(false), &input[..prefix.len()]));
+            }
+        }
+        assert!(compressed > 800);
+    }
+
+    #[test]
+    fn a_cut_or_a_wrong_length_is_an_error() {
+        let mut packed = Vec::new();
+        assert!(compress(&[b'a'; 500], 400, &mut packed));
+        assert!((0..packed.len()).all(|cut| decompress(&packed[..cut], &mut [0; 500]).is_err()));
+        assert!(decompress(&packed, &mut [0; 499]).is_err() && decompress(&packed, &mut [0; 501]).is_err());
+        assert!(decompress(b"\x20\x05", &mut [0; 3]).is_err(), "a copy from before the start");
+    }
+}

@@ -1,0 +1,125 @@
+//! Measured memory: what jemalloc and the operating system say this process holds.
+
+use std::ptr;
+
+use tikv_jemalloc_ctl::{epoch, raw, stats, stats_print};
+
+/// jemalloc's index for "all arenas together".
+const ALL_ARENAS: usize = 4096;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HeapReading {
+    /// Bytes in live blocks, each rounded up to its size class.
+    pub allocated: u64,
+    /// Bytes in pages that hold at least one live block.
+    pub active: u64,
+    /// Active pages, freed pages not yet returned to the system, and allocator metadata.
+    pub resident: u64,
+    pub metadata: u64,
+    pub rss: u64,
+    pub classes: Vec<ClassFill>,
+}
+
+impl HeapReading {
+    pub fn fragmentation_ratio(&self) -> f64 {
+        self.rss as f64 / self.allocated.max(1) as f64
+    }
+}
+
+/// How full the pages of one small size class are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ClassFill {
+    pub size: u64,
+    pub used_blocks: u64,
+    pub total_blocks: u64,
+}
+
+impl ClassFill {
+    pub fn free_bytes(&self) -> u64 {
+        self.total_blocks.saturating_sub(self.used_blocks) * self.size
+    }
+}
+
+/// Where measured figures come from. It is handed in so that screens can repeat exactly.
+pub trait HeapProbe: Send {
+    fn read(&self) -> HeapReading;
+    /// Returns freed pages to the operating system now.
+    fn purge(&self) {}
+    /// The allocator's own report, as text.
+    fn report(&self) -> Vec<u8> {
+        Vec::new()
+    }
+}
+
+/// A probe that always gives the same reading.
+pub struct FixedHeap(pub HeapReading);
+
+impl HeapProbe for FixedHeap {
+    fn read(&self) -> HeapReading {
+        self.0.clone()
+    }
+}
+
+pub struct Jemalloc;
+
+impl HeapProbe for Jemalloc {
+    fn read(&self) -> HeapReading {
+        let stat = |value: tikv_jemalloc_ctl::Result<usize>| value.expect("built with stats") as u64;
+        epoch::advance().expect("built with stats");
+        HeapReading {
+            allocated: stat(stats::allocated::read()),
+            active: stat(stats::active::read()),
+            resident: stat(stats::resident::read()),
+            metadata: stat(stats::metadata::read()),
+            rss: memory_stats::memory_stats().map_or(0, |usage| usage.physical_mem as u64),
+            classes: class_fills(),
+        }
+    }
+
+    fn purge(&self) {
+        for name in ["thread.tcache.flush\0".to_owned(), format!("arena.{ALL_ARENAS}.purge\0")] {
+            // SAFETY: the name ends in NUL, and both controls take and return nothing.
+            unsafe {
+                let none = ptr::null_mut();
+                tikv_jemalloc_sys::mallctl(name.as_ptr().cast(), none, ptr::null_mut(), none, 0);
+            }
+        }
+    }
+
+    fn report(&self) -> Vec<u8> {
+        let mut text = Vec::new();
+        stats_print::stats_print(&mut text, stats_print::Options::default()).expect("a Vec takes any write");
+        text
+    }
+}
+
+fn class_fills() -> Vec<ClassFill> {
+    // SAFETY: jemalloc rejects a read whose width is not that of the named statistic.
+    let narrow = |name: String| u64::from(unsafe { raw::read::<u32>(name.as_bytes()) }.unwrap_or(0));
+    // SAFETY: as above.
+    let wide = |name: String| unsafe { raw::read::<usize>(name.as_bytes()) }.unwrap_or(0) as u64;
+    (0..narrow("arenas.nbins\0".into()))
+        .map(|bin| ClassFill {
+            size: wide(format!("arenas.bin.{bin}.size\0")),
+            used_blocks: wide(format!("stats.arenas.{ALL_ARENAS}.bins.{bin}.curregs\0")),
+            total_blocks: wide(format!("stats.arenas.{ALL_ARENAS}.bins.{bin}.curslabs\0"))
+                * narrow(format!("arenas.bin.{bin}.nregs\0")),
+        })
+        .filter(|class| class.total_blocks > 0)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn live_blocks_show_in_the_totals_and_in_their_class() {
+        let blocks: Vec<Box<[u8; 448]>> = (0..50_000).map(|_| Box::new([1; 448])).collect();
+        let reading = Jemalloc.read();
+        let class = reading.classes.iter().find(|class| class.size == 448).unwrap();
+        assert!(class.used_blocks >= 50_000 && class.used_blocks <= class.total_blocks);
+        assert!(reading.allocated >= 50_000 * 448 && reading.rss >= 50_000 * 448);
+        drop(std::hint::black_box(blocks));
+    }
+}

@@ -1,0 +1,4 @@
+pub mod encoding;
+pub mod heap;
+pub mod target;
+pub mod value;

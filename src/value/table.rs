@@ -1,0 +1,166 @@
+//! A dict with the running cost of its entries: the large encoding of hashes, sets and sorted sets.
+
+use crate::encoding::dict::{Dict, Entry, Hashed};
+use crate::target::{Accounting, Cost, Shape, TableKind, TableModel, TableShape, Target};
+
+#[derive(Clone)]
+pub struct Table<V> {
+    dict: Dict<V>,
+    /// The table that the target would have, where that is not a dict.
+    model: Option<Box<TableModel>>,
+    pub(super) entries: Cost,
+    pub(super) target: Target,
+}
+
+impl<V> Table<V> {
+    pub fn new(target: Target) -> Self {
+        let model = (target.profile.accounting == Accounting::Buckets).then(|| Box::new(TableModel::new(&target)));
+        Self { dict: Dict::new(target.profile.resizing), model, entries: Cost::ZERO, target }
+    }
+
+    pub fn dict(&self) -> &Dict<V> {
+        &self.dict
+    }
+
+    /// Whether the priced table is a model rather than the dict that holds the entries.
+    pub fn is_modelled(&self) -> bool {
+        self.model.is_some()
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.dict.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.dict.is_empty()
+    }
+
+    #[inline]
+    pub fn is_rehashing(&self) -> bool {
+        self.model.as_ref().map_or(self.dict.rehashing().is_some(), |model| model.is_rehashing())
+    }
+
+    #[inline]
+    pub fn table_shape(&self) -> TableShape {
+        self.model.as_ref().map_or_else(|| dict_shape(&self.dict), |model| model.shape())
+    }
+
+    #[inline]
+    pub(super) fn shape<'a>(&'a self, kind: TableKind<'a>) -> Shape<'a> {
+        Shape::Table { kind, table: self.table_shape(), entries: &self.entries }
+    }
+
+    pub(super) fn presize(&mut self, len: usize) {
+        self.dict.presize(len);
+        self.model.iter_mut().for_each(|model| model.presize(len));
+    }
+
+    /// Starts loading the slots of the keys that one command brings, so that the misses overlap.
+    #[inline]
+    pub(super) fn prefetch<'a>(&self, keys: impl ExactSizeIterator<Item = &'a [u8]>) {
+        /// A smaller table is in the cache anyway, and more keys than this would not stay there.
+        const WORTHWHILE: usize = 4096;
+        if keys.len() > 1 && self.len() > WORTHWHILE {
+            keys.take(WORTHWHILE).for_each(|key| self.dict.prefetch(Hashed::new(key).hash));
+        }
+    }
+
+    #[inline]
+    pub(super) fn find(&mut self, key: Hashed) -> Option<&mut V> {
+        self.model.iter_mut().for_each(|model| model.step());
+        self.dict.find(key).map(Entry::value_mut)
+    }
+
+    pub(super) fn peek_mut(&mut self, key: Hashed) -> Option<&mut V> {
+        self.dict.peek_mut(key).map(Entry::value_mut)
+    }
+
+    /// Adds the entry that `make` gives unless the key is there, and returns whether it did.
+    #[inline]
+    pub(super) fn insert_with(&mut self, key: Hashed, make: impl FnOnce(&Target) -> (V, Cost)) -> bool {
+        let is_new = self.dict.find_for_insert(key).is_none();
+        if is_new {
+            let (value, cost) = make(&self.target);
+            self.dict.push(Entry::new(key, value));
+            self.entries += cost;
+        }
+        self.model.iter_mut().for_each(|model| if is_new { model.insert() } else { model.step() });
+        is_new
+    }
+
+    /// The caller takes the entry's cost off, and shrinks the table when it has done.
+    pub(super) fn remove(&mut self, key: Hashed) -> Option<V> {
+        let removed = self.dict.remove(key).map(Entry::into_value);
+        self.model.iter_mut().for_each(|model| if removed.is_some() { model.remove() } else { model.step() });
+        removed
+    }
+
+    pub(super) fn shrink_if_sparse(&mut self) {
+        self.dict.shrink_if_sparse();
+    }
+}
+
+/// A real server's rehash runs at its own pace, so it may have ended where ours has not.
+#[inline]
+pub fn dict_shape<V>(dict: &Dict<V>) -> TableShape {
+    let (old_slots, old_len) = dict.rehashing().map_or((0, 0), |(old, _)| (old.slots(), old.entries()));
+    TableShape { len: dict.len(), slots: dict.table().slots(), old_slots, old_len, doubt: (old_slots, 0) }
+}
+
+/// A key met twice in a saved collection.
+#[derive(Clone, Copy, Debug)]
+pub struct Duplicate;
+
+/// Fills a table so that it ends in the state that a model foresaw for a load.
+pub struct TableBuilder<V> {
+    table: Table<V>,
+    shape: TableShape,
+    /// Entries wait here while their slots are fetched, so that the cache misses overlap.
+    waiting: Vec<Entry<V>>,
+}
+
+impl<V> TableBuilder<V> {
+    const BATCH: usize = 32;
+
+    pub fn new(target: Target, model: TableModel) -> Self {
+        let (mut table, mut shape) = (Table::new(target), model.shape());
+        if let Some(own) = &mut table.model {
+            **own = model;
+            shape = TableShape { len: shape.len, slots: crate::encoding::dict::slots_for(shape.len), ..TableShape::default() };
+        }
+        table.dict.resize(if shape.old_len > 0 { shape.old_slots } else { shape.slots });
+        Self { table, shape, waiting: Vec::with_capacity(shape.len.min(Self::BATCH)) }
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.table.target
+    }
+
+    #[inline]
+    pub fn push(&mut self, key: &[u8], value: V, cost: Cost) -> Result<(), Duplicate> {
+        let key = Hashed::new(key);
+        self.table.dict.prefetch(key.hash);
+        self.table.entries += cost;
+        self.waiting.push(Entry::new(key, value));
+        if self.waiting.len() == Self::BATCH { self.link_waiting() } else { Ok(()) }
+    }
+
+    fn link_waiting(&mut self) -> Result<(), Duplicate> {
+        let dict = &mut self.table.dict;
+        for entry in self.waiting.drain(..) {
+            if dict.peek(entry.hashed()).is_some() {
+                return Err(Duplicate);
+            }
+            dict.push(entry);
+            if dict.len() == self.shape.old_len {
+                dict.resize(self.shape.slots);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Table<V>, Duplicate> {
+        self.link_waiting().map(|()| self.table)
+    }
+}
