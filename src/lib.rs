@@ -1,4 +1,9 @@
 pub mod encoding;
+pub mod engine;
 pub mod heap;
+pub mod insight;
+pub mod rdb;
+pub mod resp;
+pub mod source;
 pub mod target;
 pub mod value;

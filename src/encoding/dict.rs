@@ -149,6 +149,16 @@ impl<V> Table<V> {
         self.len
     }
 
+    /// How many buckets have each chain length, from 0 to the longest.
+    pub fn chain_lengths(&self) -> Vec<usize> {
+        let mut counts = vec![0];
+        for len in (0..self.slots()).map(|slot| self.bucket(slot).count()) {
+            counts.resize(counts.len().max(len + 1), 0);
+            counts[len] += 1;
+        }
+        counts
+    }
+
     pub fn bucket(&self, slot: usize) -> impl Iterator<Item = &Entry<V>> {
         self.look_ahead(slot + LOOKAHEAD);
         chain(&self.slots[slot])
@@ -269,7 +279,8 @@ impl<V> Dict<V> {
         self.rehash.as_ref().map(|rehash| (&rehash.old, rehash.cursor))
     }
 
-    fn tables(&self) -> impl Iterator<Item = &Table<V>> {
+    /// The old table, if there is one, and then the new.
+    pub fn tables(&self) -> impl Iterator<Item = &Table<V>> {
         self.rehash.iter().map(|rehash| &rehash.old).chain([&self.table])
     }
 

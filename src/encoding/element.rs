@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use super::number::parse_int;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Element<'a> {
     Int(i64),
     Bytes(&'a [u8]),
@@ -73,6 +73,13 @@ impl Text<'_> {
         let mut bytes = [0; Text::SHORT_CAPACITY];
         bytes[..text.len()].copy_from_slice(text);
         Self::Short { bytes, len: text.len() as u8 }
+    }
+}
+
+impl AsRef<[u8]> for Text<'_> {
+    #[inline]
+    fn as_ref(&self) -> &[u8] {
+        self
     }
 }
 

@@ -55,6 +55,16 @@ impl Run {
     }
 }
 
+impl std::fmt::Display for Run {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match (self.value, self.bytes) {
+            (0, 1) => write!(out, "z:{}", self.len),
+            (0, _) => write!(out, "Z:{}", self.len),
+            (value, _) => write!(out, "v:{value},{}", self.len),
+        }
+    }
+}
+
 fn write_run(value: u8, len: usize, bytes: &mut Vec<u8>) {
     match (value, len) {
         (_, 0) => {}

@@ -9,7 +9,7 @@
 use std::cmp::Ordering;
 use std::mem;
 
-use super::Meter;
+use super::{Malformed, Meter};
 
 /// What a node's size depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -270,25 +270,33 @@ impl<V> Rax<V> {
 }
 
 /// Meters the tree that keys in rising order would make, holding only its right edge.
-pub struct RaxCensus(Rax<()>);
+pub struct RaxCensus {
+    tree: Rax<()>,
+    last: Vec<u8>,
+}
 
 impl RaxCensus {
     /// Pruning walks the whole edge, so it is done once in this many keys.
     const PRUNE_EVERY: usize = 1024;
 
     pub fn new(meter: &mut impl Meter<RaxPart>) -> Self {
-        Self(Rax::new(meter))
+        Self { tree: Rax::new(meter), last: Vec::new() }
     }
 
-    pub fn push(&mut self, key: &[u8], meter: &mut impl Meter<RaxPart>) {
-        self.0.insert(key, (), meter);
-        if self.0.len.is_multiple_of(Self::PRUNE_EVERY) {
-            let mut node = &mut self.0.root;
+    pub fn push(&mut self, key: &[u8], meter: &mut impl Meter<RaxPart>) -> Result<(), Malformed> {
+        if !self.tree.is_empty() && *key <= *self.last {
+            return Err(Malformed("a stream's IDs or names are out of order"));
+        }
+        key.clone_into(&mut self.last);
+        self.tree.insert(key, (), meter);
+        if self.tree.len.is_multiple_of(Self::PRUNE_EVERY) {
+            let mut node = &mut self.tree.root;
             while let Some((last, earlier)) = node.children.split_last_mut() {
                 earlier.fill_with(RaxNode::default);
                 node = last;
             }
         }
+        Ok(())
     }
 }
 
@@ -332,7 +340,7 @@ mod tests {
             assert!(tree.values().eq(model.values()));
             let mut afresh = Parts::default();
             let mut census = RaxCensus::new(&mut afresh);
-            model.keys().for_each(|key| census.push(key, &mut afresh));
+            model.keys().for_each(|key| census.push(key, &mut afresh).unwrap());
             assert_eq!(parts, afresh);
             tree.retire(&mut parts);
             assert_eq!(parts, Parts::default());

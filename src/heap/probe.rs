@@ -24,6 +24,33 @@ impl HeapReading {
     pub fn fragmentation_ratio(&self) -> f64 {
         self.rss as f64 / self.allocated.max(1) as f64
     }
+
+    /// Free blocks in pages that also hold live ones.
+    pub fn part_filled(&self) -> u64 {
+        self.active.saturating_sub(self.allocated)
+    }
+
+    /// Pages that are wholly free but not yet returned to the system.
+    pub fn purgeable(&self) -> u64 {
+        self.resident.min(self.rss).saturating_sub(self.active + self.metadata)
+    }
+
+    /// The program's code, its stacks and the allocator's own books.
+    pub fn outside_heap(&self) -> u64 {
+        self.rss.saturating_sub(self.active + self.purgeable())
+    }
+
+    /// One sentence on the gap between used memory and RSS, and on what would shrink it.
+    pub fn verdict(&self) -> &'static str {
+        /// Less waste than this is not worth a thought, whatever the ratio.
+        const NEGLIGIBLE: u64 = 10 << 20;
+        match self.part_filled() + self.purgeable() {
+            ..NEGLIGIBLE => "Little is wasted: the gap is mostly the program itself.",
+            waste if waste < self.allocated / 5 => "The gap is small for this much data.",
+            _ if self.purgeable() > self.part_filled() => "Freed pages are still held: MEMORY PURGE returns them.",
+            _ => "Pages are part-filled: new keys would reuse them, a reload would free them.",
+        }
+    }
 }
 
 /// How full the pages of one small size class are.

@@ -3,7 +3,7 @@
 use super::{Profile, Target};
 use crate::encoding::hyperloglog::SparseRules;
 use crate::encoding::pack::PackFormat;
-use crate::encoding::quicklist::{Fill, NodeRules};
+use crate::encoding::quicklist::{Fill, NodeRules, NodeSize};
 
 /// Servers keep one shared object for each integer below this.
 const SHARED_INTEGERS: i64 = 10_000;
@@ -123,6 +123,11 @@ impl Rules {
             None => 1 << 30,
         };
         NodeRules { format: profile.pack, fill, compress_depth: self.limits.list_compress_depth, plain_from, merge_saving: profile.merge_saving }
+    }
+
+    /// Whether a finished list with this one node is kept as a bare pack.
+    pub fn unwraps(&self, only: NodeSize) -> bool {
+        self.profile().packs_lists_and_sets && !only.is_plain && self.limits.list_fill.allows(only.raw_bytes, only.entries)
     }
 
     pub fn hll(&self) -> SparseRules {

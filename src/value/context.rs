@@ -33,6 +33,8 @@ pub enum Cause {
     Shrunk,
     NotAnInteger,
     FieldTtl,
+    /// A HyperLogLog's registers no longer fit the sparse form.
+    TooManyRegisters,
     EditedInPlace,
     /// The key's name or TTL no longer leaves room for the value in the same block.
     NoRoomBesideKey,
@@ -65,6 +67,11 @@ pub struct Context {
 impl Context {
     pub fn new(rules: Rules, seed: u64, stopwatch: Stopwatch) -> Self {
         Self { rules, rng: Rng::with_seed(seed), stopwatch, conversions: Vec::new() }
+    }
+
+    /// A context for building a new value while others are borrowed.
+    pub fn fork(&mut self) -> Self {
+        Self::new(self.rules, self.rng.u64(..), self.stopwatch)
     }
 
     /// Runs and records a conversion.

@@ -23,6 +23,14 @@ impl List {
         if rules.profile().packs_lists_and_sets { Self::Packed(Pack::new(rules.profile().pack)) } else { Self::Quick(empty_quicklist(rules)) }
     }
 
+    /// A list that was built as a quicklist, as one pack if it can be.
+    pub fn from_quicklist(list: Box<Quicklist<NodeMeter>>, rules: &Rules) -> Self {
+        match list.nodes().front() {
+            Some(node @ Node::Raw(Contents::Packed(pack))) if list.nodes().len() == 1 && rules.unwraps(node.size()) => Self::Packed(pack.clone()),
+            _ => Self::Quick(list),
+        }
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         match self {

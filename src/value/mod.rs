@@ -21,6 +21,8 @@ pub use string::Str;
 pub use summary::{Encoding, Kind, Summary};
 
 use crate::encoding::bloom::Bloom;
+use crate::encoding::pack::Pack;
+use crate::encoding::sds::Sds;
 use crate::target::{Cost, KeyShape, Price, Sample, Server, Shape, Target};
 
 /// A value that no command reads, kept as the bytes it was saved as.
@@ -110,6 +112,17 @@ impl Value {
         Summary::new(self.kind(), self.elements(), key, self.shape(), target)
     }
 
+    /// What `MEMORY USAGE key SAMPLES 0` gives, and what the key really takes.
+    pub fn bytes(&self, key: KeyShape, target: &Target) -> (u64, u64) {
+        let price = target.price(key, self.shape());
+        (price.usage(), price.cost.heap())
+    }
+
+    #[inline]
+    pub fn soonest_field_expiry(&self) -> Option<i64> {
+        if let Self::Hash(hash) = self { hash.soonest_expiry().map(|(time, _)| time) } else { None }
+    }
+
     /// The price as the server estimates it from the first `samples` items.
     pub fn sampled_price(&self, key: KeyShape, target: &Target, samples: usize) -> Price {
         let sample = match self {
@@ -132,6 +145,32 @@ impl Value {
             Self::SortedSet(set) => matches!(&**set, SortedSet::Skiplist(ranked) if ranked.scores.is_rehashing()),
             _ => false,
         }
+    }
+
+    /// The one pack that a compact value is.
+    pub fn pack(&self) -> Option<&Pack> {
+        match self {
+            Self::List(list) if let List::Packed(pack) = &**list => Some(pack),
+            Self::Set(set) if let Set::Packed(pack) = &**set => Some(pack),
+            Self::SortedSet(set) if let SortedSet::Packed(pack) = &**set => Some(pack),
+            Self::Hash(hash) => hash.layout().ok().map(|(pack, _)| pack),
+            _ => None,
+        }
+    }
+
+    /// A copy as `COPY` makes it: the same encoding, without the room kept for growth.
+    pub fn duplicate(&self, target: &Target) -> Self {
+        let mut copy = self.clone();
+        match &mut copy {
+            Self::String(Str::Raw(sds)) => *sds = Sds::new(sds.as_bytes(), target.sds()),
+            Self::String(string) if let Str::Shared { int } = *string => *string = Str::Int { int },
+            Self::Hash(hash) => if let Hash::Table(table) = &mut **hash { table.fields.fit(); },
+            Self::Set(set) => if let Set::Table(table) = &mut **set { table.fit(); },
+            Self::SortedSet(set) => if let SortedSet::Skiplist(ranked) = &mut **set { ranked.scores.fit(); },
+            Self::Stream(stream) => stream.close_last_block(),
+            _ => {}
+        }
+        copy
     }
 
     /// Roughly how many blocks freeing the value releases.

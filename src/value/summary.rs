@@ -78,6 +78,11 @@ impl Encoding {
         if format == PackFormat::Listpack { Self::Listpack } else { Self::Ziplist }
     }
 
+    /// Whether `MEMORY USAGE` estimates from the first few items.
+    pub fn is_sampled(self) -> bool {
+        matches!(self, Self::Quicklist | Self::Hashtable | Self::Skiplist | Self::Stream)
+    }
+
     /// The name that `OBJECT ENCODING` gives.
     pub fn name(self) -> &'static str {
         match self {

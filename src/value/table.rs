@@ -1,6 +1,6 @@
 //! A dict with the running cost of its entries: the large encoding of hashes, sets and sorted sets.
 
-use crate::encoding::dict::{Dict, Entry, Hashed};
+use crate::encoding::dict::{Dict, Entry, Hashed, slots_for};
 use crate::target::{Accounting, Cost, Shape, TableKind, TableModel, TableShape, Target};
 
 #[derive(Clone)]
@@ -96,6 +96,14 @@ impl<V> Table<V> {
         removed
     }
 
+    /// Leaves one table, sized for the entries.
+    pub(super) fn fit(&mut self) {
+        while self.dict.step() {}
+        self.dict.resize(slots_for(self.len()));
+        while self.dict.step() {}
+        self.model.iter_mut().for_each(|model| **model = TableModel::presized(&self.target, self.dict.len()));
+    }
+
     pub(super) fn shrink_if_sparse(&mut self) {
         self.dict.shrink_if_sparse();
     }
@@ -127,7 +135,7 @@ impl<V> TableBuilder<V> {
         let (mut table, mut shape) = (Table::new(target), model.shape());
         if let Some(own) = &mut table.model {
             **own = model;
-            shape = TableShape { len: shape.len, slots: crate::encoding::dict::slots_for(shape.len), ..TableShape::default() };
+            shape = TableShape { len: shape.len, slots: slots_for(shape.len), ..TableShape::default() };
         }
         table.dict.resize(if shape.old_len > 0 { shape.old_slots } else { shape.slots });
         Self { table, shape, waiting: Vec::with_capacity(shape.len.min(Self::BATCH)) }

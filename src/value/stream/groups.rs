@@ -15,6 +15,12 @@ pub struct Pending {
     pub deliveries: u64,
 }
 
+impl Pending {
+    pub fn idle(&self, now: i64) -> i64 {
+        now.saturating_sub(self.delivered_at)
+    }
+}
+
 #[derive(Clone)]
 pub struct Consumer {
     pub name: Arc<[u8]>,
@@ -89,6 +95,10 @@ impl GroupEditor<'_> {
         let consumer = Consumer { name: name.into(), seen_at: now, active_at: -1, pending: Rax::new(&mut self.meter.tree(Tree::Ids)) };
         self.group.consumers.insert(name, consumer, &mut self.meter.tree(Tree::Names));
         true
+    }
+
+    pub fn mark_active(&mut self, name: &[u8], time: i64) {
+        self.group.consumers.get_mut(name).into_iter().for_each(|consumer| consumer.active_at = time);
     }
 
     /// Returns how many entries the consumer had pending, which go with it.

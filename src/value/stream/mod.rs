@@ -153,6 +153,10 @@ impl Stream {
         }
     }
 
+    pub(super) fn close_last_block(&mut self) {
+        self.blocks.last_mut().into_iter().for_each(|block| edit_block(block, &mut self.meter, StreamBlock::close));
+    }
+
     /// The live entries with IDs in `ids`.
     pub fn range(&self, ids: RangeInclusive<StreamId>, order: Order) -> Box<dyn Iterator<Item = StreamEntry<'_>> + '_> {
         let (first, last) = ids.into_inner();

@@ -1,0 +1,81 @@
+//! Saving to a file without ever harming an input or leaving half a dump.
+
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::keyspace::{SaveError, SaveOptions};
+use super::{Error, Keyspace, Result, Server};
+
+/// A device and an inode, which name a file whatever path leads to it.
+type FileId = (u64, u64);
+
+fn identify(path: &Path) -> Option<FileId> {
+    fs::metadata(path).ok().map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+#[derive(Default)]
+pub struct Files {
+    /// The path counts too, because a server may have put a newer dump there since.
+    inputs: Vec<(FileId, PathBuf)>,
+    /// The files that this run wrote are kept open, so that no other file can be given their inodes.
+    written: Vec<(PathBuf, File)>,
+    pub(super) changes_saved: u64,
+    pub(super) saved_at: i64,
+    pub(super) saves: u64,
+}
+
+impl Files {
+    /// Notes a file or folder that this run reads, so that no save replaces it or anything in it.
+    pub fn protect(&mut self, path: &Path) {
+        self.inputs.extend(identify(path).zip(path.canonicalize().ok()));
+    }
+
+    pub fn is_input(&self, path: &Path) -> bool {
+        let (Some(id), Ok(path)) = (identify(path), path.canonicalize()) else { return false };
+        self.inputs.iter().any(|(input, input_path)| *input == id || path.starts_with(input_path))
+    }
+
+    /// Whether something that this run did not write lies at `path`.
+    pub(super) fn is_foreign(&self, path: &Path) -> bool {
+        let is_it = |file: &File| file.metadata().is_ok_and(|own| Some((own.dev(), own.ino())) == identify(path));
+        path.symlink_metadata().is_ok() && !self.written.iter().any(|(_, file)| is_it(file))
+    }
+
+    pub(super) fn mark_saved(&mut self, keyspace: &Keyspace) {
+        (self.changes_saved, self.saved_at) = (keyspace.changes, keyspace.now);
+    }
+}
+
+impl Server {
+    /// Writes a dump with mode 0600 beside `path`, syncs it and renames it into place. Returns its size.
+    pub fn save(&mut self, keyspace: &Keyspace, path: &Path) -> Result<u64> {
+        let refusal = |why: &dyn std::fmt::Display| Error::from(format!("ERR cannot save to {}: {why}", path.display()));
+        if self.files.is_input(path) {
+            return Err(refusal(&"this run reads that file; choose another name"));
+        } else if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+            return Err(refusal(&"it is not a regular file"));
+        }
+        let write = || -> std::result::Result<(u64, File), SaveError> {
+            let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+            let folder_handle = File::open(folder)?;
+            let draft = tempfile::Builder::new().prefix(".keyglass-save-").tempfile_in(folder)?;
+            self.write_dump(keyspace, draft.as_file(), false)?;
+            draft.as_file().sync_all()?;
+            let file = draft.persist(path).map_err(|failure| failure.error)?;
+            folder_handle.sync_all()?;
+            Ok((file.metadata()?.len(), file))
+        };
+        let (size, file) = write().map_err(|error| refusal(&error))?;
+        self.files.written.retain(|(earlier, _)| earlier != path);
+        self.files.written.push((path.into(), file));
+        self.files.saves += 1;
+        self.files.mark_saved(keyspace);
+        Ok(size)
+    }
+
+    pub fn write_dump(&self, keyspace: &Keyspace, file: &File, is_log_base: bool) -> std::result::Result<(), SaveError> {
+        let options = SaveOptions { compresses: self.config.compresses, keeps_idle_times: self.config.eviction.policy.is_lru(), is_log_base };
+        keyspace.write_dump(file, options, &self.progress).map(drop)
+    }
+}

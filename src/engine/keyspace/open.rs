@@ -1,0 +1,157 @@
+//! Opens a dump: one thread scans and prices while another fills the tables.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, sync_channel};
+
+use super::record::Slot;
+use super::{Brief, Db, Dump, DumpFile, Keyspace, Usage};
+use crate::encoding::dict::Hashed;
+use crate::engine::{Cancelled, Progress};
+use crate::rdb::{Item, Loader, Plan, RdbError};
+use crate::resp::word;
+use crate::target::{KeyShape, Rules};
+
+/// Large enough that the threads rarely meet, small enough to stay in the cache.
+const BATCH_KEYS: usize = 2048;
+/// With values to build, a batch is also handed over once it covers this much of the file.
+const BATCH_BYTES: u64 = 1 << 20;
+const BATCHES_IN_FLIGHT: usize = 32;
+/// How many keys ahead their slots are fetched.
+const LOOKAHEAD: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loading {
+    OnFirstTouch,
+    Now,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error(transparent)]
+    Rdb(#[from] RdbError),
+    #[error("it holds the key {0} twice")]
+    DuplicateKey(String),
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
+}
+
+struct Scanned {
+    name_end: usize,
+    hash: u32,
+    db: u32,
+    expires_at: Option<i64>,
+    usage: Usage,
+    offset: u64,
+    brief: Brief,
+    plan: Plan,
+}
+
+#[derive(Default)]
+struct Batch {
+    /// A database, and how many keys it says it has.
+    expected: Option<(usize, usize)>,
+    names: Vec<u8>,
+    keys: Vec<Scanned>,
+}
+
+impl Keyspace {
+    /// Replaces all data with the dump's, or on an error changes nothing. Returns the offset at
+    /// which the dump ends.
+    pub fn open_dump(&mut self, file: Arc<DumpFile>, rules: Rules, loading: Loading, progress: &Progress) -> Result<u64, OpenError> {
+        let (mut scanner, now, databases) = (file.scanner()?, self.now, self.dbs.len());
+        let loader = (loading == Loading::Now).then(|| file.loader(&scanner.info, &rules));
+        let (sender, batches) = sync_channel(BATCHES_IN_FLIGHT);
+        let (dbs, scanned) = std::thread::scope(|scope| {
+            let scanning = scope.spawn(|| {
+                let (sender, mut batch) = (sender, Batch::default());
+                // The other end goes away only with an error of its own, which is the one reported.
+                let send = |batch: &mut Batch| {
+                    let next = Batch { expected: None, names: Vec::with_capacity(batch.names.len() * 9 / 8), keys: Vec::with_capacity(batch.keys.len()) };
+                    sender.send(std::mem::replace(batch, next)).map_err(|_| OpenError::from(Cancelled))
+                };
+                scanner.scan(&rules, |item| match item {
+                    Item::Expect { db, keys } => send(&mut batch).map(|()| batch.expected = Some((db, keys))),
+                    Item::Key(key) => {
+                        batch.names.extend_from_slice(key.name);
+                        batch.keys.push(Scanned {
+                            name_end: batch.names.len(),
+                            hash: Hashed::new(key.name).hash,
+                            db: key.db as u32,
+                            expires_at: key.expires_at,
+                            usage: Usage::from_access(key.access, now).with_had_ttl(key.expires_at.is_some()),
+                            offset: key.offset,
+                            brief: Brief::from(&key.survey.summary),
+                            plan: key.survey.plan(),
+                        });
+                        let is_full = batch.keys.len() == BATCH_KEYS || key.end - batch.keys[0].offset > BATCH_BYTES;
+                        if is_full { send(&mut batch) } else { Ok(()) }
+                    }
+                })?;
+                send(&mut batch)
+            });
+            let dbs = fill(batches, loader, &rules, databases, |offset| progress.report(offset, file.size()));
+            (dbs, scanning.join().expect("the scan does not panic"))
+        });
+        let dbs = match (dbs, scanned) {
+            // Damage that the scan found explains whatever it did to a value before.
+            (_, Err(error @ OpenError::Rdb(_))) | (Err(error), _) => return Err(error),
+            (Ok(dbs), _) => dbs,
+        };
+        let (end, info) = (scanner.offset(), scanner.info);
+        self.observers.everything_changed(|_| true);
+        (self.dbs, self.context.rules, self.carried) = (dbs, rules, info.carried.clone());
+        self.dump = Some(Arc::new(Dump { file, info, rules }));
+        Ok(end)
+    }
+
+    /// Forgets all data and the dump behind it.
+    pub fn reset(&mut self, rules: Rules) {
+        self.observers.everything_changed(|_| true);
+        self.dbs.fill_with(|| Db::new(&rules.target));
+        (self.context.rules, self.dump, self.carried) = (rules, None, Vec::new());
+    }
+}
+
+fn fill(
+    batches: Receiver<Batch>,
+    mut loader: Option<Loader>,
+    rules: &Rules,
+    databases: usize,
+    report: impl Fn(u64) -> Result<(), Cancelled>,
+) -> Result<Vec<Db>, OpenError> {
+    let mut dbs: Vec<_> = (0..databases).map(|_| Db::new(&rules.target)).collect();
+    for batch in batches {
+        let highest = batch.keys.iter().map(|key| key.db as usize).chain(batch.expected.map(|(db, _)| db)).max();
+        dbs.resize_with(dbs.len().max(highest.map_or(0, |db| db + 1)), || Db::new(&rules.target));
+        batch.expected.into_iter().for_each(|(db, keys)| dbs[db].keys.presize(keys));
+        let mut name_start = 0;
+        for (index, key) in batch.keys.iter().enumerate() {
+            let (db, name) = (&mut dbs[key.db as usize], Hashed { bytes: &batch.names[name_start..key.name_end], hash: key.hash });
+            name_start = key.name_end;
+            batch.keys.get(index + LOOKAHEAD).into_iter().for_each(|coming| db.keys.prefetch(coming.hash));
+            if db.keys.find_for_insert(name).is_some() {
+                return Err(OpenError::DuplicateKey(word(name.bytes).into_owned()));
+            }
+            let slot = match &mut loader {
+                Some(loader) => {
+                    let shape = KeyShape::new(name.bytes.len(), key.expires_at.is_some());
+                    let value = loader.load(key.offset, shape, &key.plan)?;
+                    db.move_field_deadline(name.bytes, None, value.soonest_field_expiry());
+                    db.heap += value.bytes(shape, &rules.target).1;
+                    Slot::Loaded(value)
+                }
+                None => {
+                    db.heap += key.brief.heap;
+                    Slot::stored(key.offset, key.brief)
+                }
+            };
+            db.link(name, slot, key.usage, key.expires_at);
+        }
+        batch.keys.last().map_or(Ok(()), |key| report(key.offset))?;
+    }
+    for db in &mut dbs {
+        while db.keys.step() {}
+        db.presize_tables(&rules.target);
+    }
+    Ok(dbs)
+}

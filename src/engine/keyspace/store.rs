@@ -1,0 +1,172 @@
+//! The dump behind the keys that have not been loaded yet. It stays open and is never written.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io;
+use std::time::SystemTime;
+
+use super::record::{Held, Record, Slot};
+use super::Keyspace;
+use crate::encoding::dict::Hashed;
+use crate::engine::{Cancelled, Error, Progress, Result};
+use crate::rdb::{DumpInfo, Loader, RdbError, Reader, Scanner};
+use crate::target::Rules;
+use crate::value::{Summary, Value};
+
+/// An open file, with what it looked like when it was opened.
+pub struct DumpFile {
+    file: File,
+    size: u64,
+    modified: SystemTime,
+}
+
+impl DumpFile {
+    pub fn new(file: File) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        Ok(Self { size: metadata.len(), modified: metadata.modified()?, file })
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    pub fn modified(&self) -> SystemTime {
+        self.modified
+    }
+
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub fn scanner(&self) -> std::result::Result<Scanner<'_>, RdbError> {
+        Scanner::open(&self.file, self.size)
+    }
+
+    pub(super) fn loader<'a>(&'a self, info: &DumpInfo, rules: &'a Rules) -> Loader<'a> {
+        Loader::new(Reader::new(&self.file, self.size), info.dialect, info.version, rules)
+    }
+
+    /// A file that is replaced by a rename is still the same file to us. One that is written over is not.
+    pub fn check_unchanged(&self) -> Result {
+        match self.file.metadata().and_then(|now| Ok((now.len(), now.modified()?))) {
+            Ok(now) if now == (self.size, self.modified) => Ok(()),
+            _ => Err("ERR the dump has been rewritten since it was opened, so values not yet loaded are out of reach; open it again".into()),
+        }
+    }
+}
+
+pub struct Dump {
+    pub file: std::sync::Arc<DumpFile>,
+    pub info: DumpInfo,
+    /// The rules when the dump was priced. A value loads by them however late it is touched.
+    pub rules: Rules,
+}
+
+impl From<RdbError> for Error {
+    fn from(error: RdbError) -> Self {
+        format!("ERR cannot load a value from the dump: {error}").into()
+    }
+}
+
+impl From<Cancelled> for Error {
+    fn from(_: Cancelled) -> Self {
+        "ERR cancelled".into()
+    }
+}
+
+impl Dump {
+    pub fn loader(&self) -> Result<Loader<'_>> {
+        self.file.check_unchanged().map(|()| self.file.loader(&self.info, &self.rules))
+    }
+}
+
+impl Keyspace {
+    pub(super) fn backing(&self) -> &Dump {
+        self.dump.as_deref().expect("a stored value has a dump")
+    }
+
+    /// The value of a record, read from the dump into a copy if it is not loaded.
+    pub fn value_of<'a>(&self, record: &'a Record, name_len: usize) -> Result<Cow<'a, Value>> {
+        match record.held() {
+            Held::Loaded(value) => Ok(Cow::Borrowed(value)),
+            Held::Stored { offset, .. } => Ok(Cow::Owned(self.backing().loader()?.survey_and_load(offset, record.key_shape(name_len))?)),
+        }
+    }
+
+    /// The full price of a record, for which a stored value is surveyed again but not loaded.
+    pub fn summary_of(&self, record: &Record, name_len: usize) -> Result<Summary> {
+        match record.held() {
+            Held::Loaded(value) => Ok(value.summary(record.key_shape(name_len), self.target())),
+            Held::Stored { offset, .. } => Ok(self.backing().loader()?.survey(offset, record.key_shape(name_len))?.summary),
+        }
+    }
+
+    /// Shows `visit` the full price of every key, reading the dump in file order.
+    pub fn summarise_all(&self, progress: &Progress, mut visit: impl FnMut(usize, &[u8], &Summary)) -> Result {
+        for (index, db) in self.dbs.iter().enumerate() {
+            let (loaded, stored) = db.by_origin();
+            for entry in loaded {
+                visit(index, entry.key(), &self.summary_of(entry.value(), entry.key().len())?);
+            }
+            let Some(dump) = self.dump().filter(|_| !stored.is_empty()) else { continue };
+            let mut loader = dump.loader()?;
+            for (offset, entry) in stored {
+                progress.report(offset, dump.file.size)?;
+                visit(index, entry.key(), &loader.survey(offset, entry.value().key_shape(entry.key().len()))?.summary);
+            }
+        }
+        Ok(())
+    }
+
+    /// Brings a key's value into the engine. That is not a use of the key.
+    pub fn load(&mut self, key: &[u8]) -> Result {
+        if let Some(record) = self.record(key)
+            && let Cow::Owned(value) = self.value_of(record, key.len())?
+        {
+            self.install(Hashed::new(key), value);
+        }
+        Ok(())
+    }
+
+    /// Loads every value that is still in the dump.
+    pub fn load_all(&mut self, progress: &Progress) -> Result {
+        let Some(dump) = self.dump.clone() else { return Ok(()) };
+        let mut loader = dump.loader()?;
+        for index in 0..self.dbs.len() {
+            let stored: Vec<_> = self.dbs[index].by_origin().1.into_iter().map(|(offset, entry)| (offset, entry.hashed().hash)).collect();
+            for (offset, hash) in stored {
+                progress.report(offset, dump.file.size)?;
+                let is_it = |entry: &super::KeyEntry| matches!(entry.value().held(), Held::Stored { offset: own, .. } if own == offset);
+                let entry = self.dbs[index].keys.peek_by(hash, is_it).expect("it was just listed");
+                let (key, shape) = (entry.key().to_vec(), entry.value().key_shape(entry.key().len()));
+                let value = loader.survey_and_load(offset, shape)?;
+                self.in_db(index, |keyspace| keyspace.install(Hashed { bytes: &key, hash }, value));
+            }
+        }
+        Ok(())
+    }
+
+    fn install(&mut self, key: Hashed, value: Value) {
+        let (db, target) = (&mut self.dbs[self.selected], &self.context.rules.target);
+        db.move_field_deadline(key.bytes, None, value.soonest_field_expiry());
+        let record = db.keys.peek_mut(key).expect("the key is there").value_mut();
+        let before = record.brief(key.bytes.len(), target).heap;
+        record.slot = Slot::Loaded(value);
+        db.heap = db.heap + record.brief(key.bytes.len(), target).heap - before;
+    }
+}
+
+impl super::Db {
+    /// The loaded keys, and the stored ones with their offsets, in file order.
+    pub(super) fn by_origin(&self) -> (Vec<&super::KeyEntry>, Vec<(u64, &super::KeyEntry)>) {
+        let (mut loaded, mut stored) = (Vec::new(), Vec::new());
+        for entry in self.keys.iter() {
+            match entry.value().held() {
+                Held::Loaded(_) => loaded.push(entry),
+                Held::Stored { offset, .. } => stored.push((offset, entry)),
+            }
+        }
+        stored.sort_unstable_by_key(|(offset, _)| *offset);
+        (loaded, stored)
+    }
+}

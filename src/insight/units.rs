@@ -1,0 +1,41 @@
+//! Figures as people read them. A kilobyte is 1,024 bytes, as in Redis.
+
+use std::time::Duration;
+
+pub fn grouped(number: u64) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+pub fn bytes(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog2() / 10).min(4);
+    let scaled = bytes as f64 / 1024f64.powi(power as i32);
+    format!("{scaled:.*} {}", usize::from(power > 0 && scaled < 99.95), ["B", "KB", "MB", "GB", "TB"][power as usize])
+}
+
+/// A count with its noun, such as "1 key" or "2,000 entries".
+pub fn counted(count: u64, noun: &str) -> String {
+    match noun.strip_suffix("ry") {
+        _ if count == 1 => format!("1 {noun}"),
+        Some(stem) => format!("{} {stem}ries", grouped(count)),
+        None => format!("{} {noun}s", grouped(count)),
+    }
+}
+
+pub fn percent(part: u64, whole: u64) -> String {
+    format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64)
+}
+
+pub fn duration(duration: Duration) -> String {
+    match duration.as_micros() {
+        micros @ 0..1000 => format!("{micros} µs"),
+        micros @ 1000..1_000_000 => format!("{:.1} ms", micros as f64 / 1000.0),
+        _ => match duration.as_secs() {
+            0..120 => format!("{:.1} s", duration.as_secs_f64()),
+            seconds @ 120..7200 => format!("{} min", seconds / 60),
+            seconds @ 7200..172_800 => format!("{} h", seconds / 3600),
+            seconds => counted(seconds / 86_400, "day"),
+        },
+    }
+}

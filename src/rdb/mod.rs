@@ -1,0 +1,26 @@
+//! The RDB format: scanning, loading and writing dumps and `DUMP` payloads. It knows no commands.
+//!
+//! A value is always *surveyed* first, which decides its encoding and prices it without building
+//! it. Loading then builds what the survey decided, so the two cannot disagree.
+
+mod elements;
+mod error;
+mod load;
+mod module;
+mod payload;
+mod reader;
+mod record;
+mod scan;
+mod stream;
+mod survey;
+mod write;
+
+pub use error::{Fault, RdbError};
+pub use load::Loader;
+pub use module::BLOOM_TYPE_NAME;
+pub use payload::{PayloadError, dump_payload, re_encode, restore_payload};
+pub use reader::{ReadAt, Reader};
+pub use record::{Record, has_magic};
+pub use scan::{Access, Carried, DumpInfo, Item, KeyRecord, Scanner};
+pub use survey::{Plan, Survey};
+pub use write::{Checksummed, WriteError, Writer};

@@ -1,0 +1,59 @@
+//! One value on its own: `[type code][value][format version: u16][checksum: u64]`.
+
+use super::error::Fault;
+use super::load::Loader;
+use super::reader::{Reader, new_checksum};
+use super::record::FIRST_VALKEY_VERSION;
+use super::stream::NEWEST_FORMAT;
+use super::write::{Checksummed, WriteError, Writer};
+use crate::target::{KeyShape, Profile, Rules, Server};
+use crate::value::Value;
+
+#[derive(Debug)]
+pub enum PayloadError {
+    /// The version or the checksum is wrong.
+    Footer,
+    Value(Box<Fault>),
+}
+
+/// What `DUMP` gives.
+pub fn dump_payload(value: &Value, profile: &'static Profile, compresses: bool) -> Result<Vec<u8>, WriteError> {
+    let mut writer = Writer::new(Checksummed::new(Vec::new()), profile);
+    writer.compresses = compresses;
+    writer.raw(&[writer.record_for(value).code()]);
+    writer.value(value)?;
+    writer.raw(&profile.rdb_version.to_le_bytes());
+    Ok(writer.finish()?.finish()?)
+}
+
+/// What `RESTORE` makes. Like a server, it refuses formats newer than the target's.
+pub fn restore_payload(payload: &[u8], key: KeyShape, rules: &Rules) -> Result<Value, PayloadError> {
+    let (covered, checksum) = payload.split_last_chunk().ok_or(PayloadError::Footer)?;
+    let (body, version) = covered.split_last_chunk().ok_or(PayloadError::Footer)?;
+    let (version, mut digest) = (u16::from_le_bytes(*version), new_checksum());
+    digest.update(covered);
+    if version > rules.profile().rdb_version || digest.finalize() != u64::from_le_bytes(*checksum) {
+        return Err(PayloadError::Footer);
+    }
+    let server = if version >= FIRST_VALKEY_VERSION { Server::Valkey } else { Server::Redis };
+    let mut loader = Loader::new(Reader::new(&body, body.len() as u64), server, version, rules);
+    let value = loader.load_unnamed(key).map_err(PayloadError::Value)?;
+    if loader.remaining() == 0 { Ok(value) } else { Err(PayloadError::Value(Fault::Cut.into())) }
+}
+
+/// The value as it would be after a save by `from` and a load under `rules`.
+pub fn re_encode(value: &Value, key: KeyShape, from: &'static Profile, rules: &Rules) -> Result<Value, Box<Fault>> {
+    let mut writer = Writer::new(Vec::new(), from);
+    let is_stream = matches!(value, Value::Stream(_));
+    // The newest stream format holds everything, so nothing is lost on the way to an old target and back.
+    (writer.compresses, writer.stream_format) = (false, NEWEST_FORMAT);
+    writer.raw(&[writer.record_for(value).code()]);
+    writer.value(value).expect("the newest format holds any stream, and a Vec takes any write");
+    let bytes = &writer.finish().map_err(Fault::Io)?[..];
+    let server = match value {
+        Value::Opaque(opaque) => opaque.written_by,
+        _ if is_stream => Server::Redis,
+        _ => from.server,
+    };
+    Loader::new(Reader::new(&bytes, bytes.len() as u64), server, from.rdb_version, rules).load_unnamed(key)
+}

@@ -1,0 +1,15 @@
+//! The wire protocol and its text forms. It knows nothing of what commands mean.
+
+mod frame;
+mod print;
+mod quote;
+mod reply;
+mod request;
+mod text;
+
+pub use frame::Frame;
+pub use print::{Style, print, to_json};
+pub use quote::{QuoteError, displayable, quoted, split_words, word};
+pub use text::{as_text, without_comment, without_prompt};
+pub use reply::{Protocol, Reply};
+pub use request::{Args, Parsed, ProtocolError, RequestLimits, RequestParser, write_request};

@@ -1,0 +1,159 @@
+//! `redis-cli`'s quoting, in both directions.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use unicode_width::UnicodeWidthChar;
+
+use super::request::Args;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum QuoteError {
+    #[error("a {} quote is never closed", if *.0 == b'"' { "double" } else { "single" })]
+    Unclosed(u8),
+    #[error("a closing quote must be followed by a space")]
+    Crowded,
+}
+
+#[inline]
+pub(super) fn is_blank(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t'..=b'\r')
+}
+
+/// Splits a line into words. Double quotes take C escapes; single quotes take only `\'`.
+#[inline]
+pub fn split_words(line: &[u8], args: &mut Args) -> Result<(), QuoteError> {
+    args.spans.clear();
+    args.unquoted.clear();
+    args.is_copied = memchr::memchr2(b'"', b'\'', line).is_some();
+    let mut at = 0;
+    loop {
+        at += line[at..].iter().take_while(|byte| is_blank(**byte)).count();
+        if at == line.len() {
+            return Ok(());
+        }
+        let bare = at..at + line[at..].iter().take_while(|byte| **byte > b'\'' || !(is_blank(**byte) || matches!(byte, b'"' | b'\''))).count();
+        at = bare.end;
+        if !args.is_copied {
+            args.spans.push(bare);
+            continue;
+        }
+        let start = args.unquoted.len();
+        args.unquoted.extend_from_slice(&line[bare]);
+        if let Some(&quote @ (b'"' | b'\'')) = line.get(at) {
+            at = line.len() - unquote(&line[at + 1..], quote, &mut args.unquoted)?.len();
+        }
+        args.spans.push(start..args.unquoted.len());
+    }
+}
+
+/// Copies up to the closing quote, and returns what follows it.
+fn unquote<'a>(mut rest: &'a [u8], quote: u8, word: &mut Vec<u8>) -> Result<&'a [u8], QuoteError> {
+    let hex = |digit: &u8| char::from(*digit).to_digit(16).map(|value| value as u8);
+    loop {
+        let plain = memchr::memchr2(quote, b'\\', rest).ok_or(QuoteError::Unclosed(quote))?;
+        word.extend_from_slice(&rest[..plain]);
+        let (byte, taken) = match &rest[plain..] {
+            [b'\\', b'\'', ..] => (b'\'', 2),
+            [b'\\', b'x', high, low, ..] if let (b'"', Some(high), Some(low)) = (quote, hex(high), hex(low)) => (high << 4 | low, 4),
+            [b'\\', escaped, ..] if quote == b'"' => (ESCAPES.iter().find(|pair| pair.0 == *escaped).map_or(*escaped, |pair| pair.1), 2),
+            [b'\\', ..] => (b'\\', 1),
+            [_, next, ..] if !is_blank(*next) => return Err(QuoteError::Crowded),
+            _ => return Ok(&rest[plain + 1..]),
+        };
+        word.push(byte);
+        rest = &rest[plain + taken..];
+    }
+}
+
+const ESCAPES: [(u8, u8); 7] = [(b'n', b'\n'), (b'r', b'\r'), (b't', b'\t'), (b'a', 7), (b'b', 8), (b'"', b'"'), (b'\\', b'\\')];
+
+fn escape(byte: u8, text: &mut String) {
+    match ESCAPES.iter().find(|pair| pair.1 == byte) {
+        Some((letter, _)) => text.extend(['\\', char::from(*letter)]),
+        None if matches!(byte, b' '..=b'~') => text.push(byte.into()),
+        None => write!(text, "\\x{byte:02x}").expect("a String takes any write"),
+    }
+}
+
+/// Whether a character shows as itself: not a control, not invisible, not a blank in disguise.
+fn is_visible(letter: char) -> bool {
+    letter == ' ' || (!letter.is_control() && !letter.is_whitespace() && letter.width().is_some_and(|width| width > 0))
+}
+
+fn escape_all(bytes: &[u8], keeps: impl Fn(char) -> bool, text: &mut String) {
+    for chunk in bytes.utf8_chunks() {
+        for letter in chunk.valid().chars() {
+            if keeps(letter) {
+                text.push(letter);
+            } else {
+                letter.encode_utf8(&mut [0; 4]).bytes().for_each(|byte| escape(byte, text));
+            }
+        }
+        chunk.invalid().iter().for_each(|byte| escape(*byte, text));
+    }
+}
+
+/// In double quotes. `redis-cli` escapes all that is not ASCII; `keeps_text` lets visible text through.
+pub fn quoted(bytes: &[u8], keeps_text: bool) -> String {
+    let mut text = String::with_capacity(bytes.len() + 2);
+    text.push('"');
+    escape_all(bytes, |letter| !matches!(letter, '"' | '\\') && (keeps_text || letter.is_ascii()) && is_visible(letter), &mut text);
+    text.push('"');
+    text
+}
+
+/// A key as one word that can be pasted back: bare if it is plain text, else quoted. Text that a
+/// spreadsheet would take for a formula is quoted too.
+#[inline]
+pub fn word(bytes: &[u8]) -> Cow<'_, str> {
+    let is_plain = |text: &str| {
+        let is_simple = |byte: u8| (byte > b' ') & (byte < 0x7f) & (byte != b'"') & (byte != b'\'');
+        text.bytes().fold(true, |all, byte| all & is_simple(byte)) || text.chars().all(|letter| is_visible(letter) && !" \"'“”‘’＝＋－＠".contains(letter))
+    };
+    match std::str::from_utf8(bytes) {
+        Ok(text) if !matches!(bytes, [] | [b'=' | b'+' | b'-' | b'@', ..]) && is_plain(text) => Cow::Borrowed(text),
+        _ => Cow::Owned(quoted(bytes, true)),
+    }
+}
+
+/// Text that is safe to send to a terminal, with everything else escaped.
+pub fn displayable(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    escape_all(bytes, is_visible, &mut text);
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(line: &[u8]) -> Result<Vec<Vec<u8>>, QuoteError> {
+        let mut args = Args::default();
+        split_words(line, &mut args)?;
+        Ok(args.iter(line).map(<[u8]>::to_vec).collect())
+    }
+
+    #[test]
+    fn lines_split_as_in_redis_cli() {
+        assert_eq!(words(b" set\tk  v\r").unwrap(), [&b"set"[..], b"k", b"v"]);
+        assert_eq!(words(br#"a"b c" "\x41\n\q" 'x\n\'' """#).unwrap(), [&b"ab c"[..], b"A\nq", b"x\\n'", b""]);
+        assert_eq!(words(b"get 'a"), Err(QuoteError::Unclosed(b'\'')));
+        assert_eq!(words(b"get \"a\\"), Err(QuoteError::Unclosed(b'"')));
+        assert_eq!(words(b"get \"a\"b"), Err(QuoteError::Crowded));
+    }
+
+    #[test]
+    fn any_key_becomes_a_harmless_word_that_reads_back() {
+        let mut rng = fastrand::Rng::with_seed(8);
+        let pieces: [&[u8]; 12] = [b"a", b" ", b"\"", b"'", b"\\", b"=", b"\x1b[2J", b"\xff", b"\0", "用".as_bytes(), "\u{202e}".as_bytes(), "\u{9b}".as_bytes()];
+        for _ in 0..5000 {
+            let key: Vec<u8> = (0..rng.usize(..4)).flat_map(|_| pieces[rng.usize(..pieces.len())]).copied().collect();
+            let word = word(&key);
+            assert!(word.chars().all(is_visible) && !word.starts_with('='), "{word:?}");
+            assert_eq!(words(word.as_bytes()).unwrap(), [key.clone()]);
+        }
+        assert_eq!(word("用户:1".as_bytes()), "用户:1");
+        assert_eq!(quoted("é".as_bytes(), false), r#""\xc3\xa9""#);
+    }
+}

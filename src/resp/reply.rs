@@ -1,0 +1,181 @@
+//! Writes replies straight into a buffer, in either protocol version.
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Protocol {
+    #[default]
+    Resp2 = 2,
+    Resp3 = 3,
+}
+
+#[derive(Default)]
+pub struct Reply {
+    pub bytes: Vec<u8>,
+    pub protocol: Protocol,
+}
+
+impl Reply {
+    #[inline]
+    pub fn is_resp3(&self) -> bool {
+        self.protocol == Protocol::Resp3
+    }
+
+    #[inline]
+    fn line(&mut self, mark: u8, text: &[u8]) {
+        self.bytes.reserve(text.len() + 3);
+        self.bytes.push(mark);
+        self.bytes.extend_from_slice(text);
+        self.bytes.extend_from_slice(b"\r\n");
+    }
+
+    #[inline]
+    fn number(&mut self, mark: u8, number: i64) {
+        match number {
+            0..10 => self.bytes.extend_from_slice(&[mark, b'0' + number as u8, b'\r', b'\n']),
+            10..100 => self.bytes.extend_from_slice(&[mark, b'0' + number as u8 / 10, b'0' + number as u8 % 10, b'\r', b'\n']),
+            _ => self.line(mark, itoa::Buffer::new().format(number).as_bytes()),
+        }
+    }
+
+    #[inline]
+    pub fn ok(&mut self) {
+        self.bytes.extend_from_slice(b"+OK\r\n");
+    }
+
+    /// A line break would end the reply early and let the rest pass for another.
+    fn one_line(&mut self, mark: u8, text: &[u8]) {
+        let start = self.bytes.len() + 1;
+        self.line(mark, text);
+        self.bytes[start..start + text.len()].iter_mut().filter(|byte| matches!(byte, b'\r' | b'\n')).for_each(|byte| *byte = b' ');
+    }
+
+    pub fn status(&mut self, text: impl AsRef<[u8]>) {
+        self.one_line(b'+', text.as_ref());
+    }
+
+    /// `text` starts with the error's code, such as `ERR`.
+    pub fn error(&mut self, text: impl AsRef<[u8]>) {
+        self.one_line(b'-', text.as_ref());
+    }
+
+    #[inline]
+    pub fn int(&mut self, int: i64) {
+        self.number(b':', int);
+    }
+
+    #[inline]
+    pub fn count(&mut self, count: usize) {
+        self.int(count as i64);
+    }
+
+    #[inline]
+    pub fn flag(&mut self, flag: bool) {
+        self.int(flag.into());
+    }
+
+    #[inline]
+    pub fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
+        let bytes = bytes.as_ref();
+        self.bytes.reserve(bytes.len() + 16);
+        self.number(b'$', bytes.len() as i64);
+        self.bytes.extend_from_slice(bytes);
+        self.bytes.extend_from_slice(b"\r\n");
+    }
+
+    #[inline]
+    pub fn bulk_or_null(&mut self, bytes: Option<impl AsRef<[u8]>>) {
+        match bytes {
+            Some(bytes) => self.bulk(bytes),
+            None => self.null(),
+        }
+    }
+
+    pub fn int_or_null(&mut self, int: Option<i64>) {
+        match int {
+            Some(int) => self.int(int),
+            None => self.null(),
+        }
+    }
+
+    /// Text meant for people, which clients print as it is.
+    pub fn verbatim(&mut self, text: impl AsRef<[u8]>) {
+        if self.is_resp3() {
+            self.number(b'=', text.as_ref().len() as i64 + 4);
+            self.bytes.extend_from_slice(&[b"txt:", text.as_ref(), b"\r\n"].concat());
+        } else {
+            self.bulk(text);
+        }
+    }
+
+    /// `text` is the number as it should appear.
+    #[inline]
+    pub fn double(&mut self, text: &[u8]) {
+        if self.is_resp3() { self.line(b',', text) } else { self.bulk(text) }
+    }
+
+    #[inline]
+    pub fn null(&mut self) {
+        self.bytes.extend_from_slice(if self.is_resp3() { b"_\r\n" } else { b"$-1\r\n" });
+    }
+
+    pub fn null_array(&mut self) {
+        self.bytes.extend_from_slice(if self.is_resp3() { b"_\r\n" } else { b"*-1\r\n" });
+    }
+
+    #[inline]
+    pub fn array(&mut self, len: usize) {
+        self.number(b'*', len as i64);
+    }
+
+    pub fn set(&mut self, len: usize) {
+        self.number(if self.is_resp3() { b'~' } else { b'*' }, len as i64);
+    }
+
+    pub fn map(&mut self, pairs: usize) {
+        if self.is_resp3() { self.number(b'%', pairs as i64) } else { self.array(2 * pairs) }
+    }
+
+    /// Starts `len` pairs: one flat array in RESP2, an array of pairs in RESP3.
+    pub fn pairs(&mut self, len: usize) {
+        self.array(if self.is_resp3() { len } else { 2 * len });
+    }
+
+    /// Starts one of [`Reply::pairs`].
+    #[inline]
+    pub fn pair(&mut self) {
+        if self.is_resp3() {
+            self.array(2);
+        }
+    }
+
+    /// Writes a name in a map, for its value to follow.
+    pub fn field(&mut self, name: &str) -> &mut Self {
+        self.bulk(name);
+        self
+    }
+
+    pub fn bulks(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>, IntoIter: ExactSizeIterator>) {
+        let items = items.into_iter();
+        self.array(items.len());
+        items.for_each(|item| self.bulk(item));
+    }
+
+    /// The place to put a header whose count is known only after the items are written.
+    pub fn mark(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Puts what `header` writes before everything written since `mark`.
+    pub fn insert_at(&mut self, mark: usize, header: impl FnOnce(&mut Self)) {
+        let end = self.bytes.len();
+        header(self);
+        let len = self.bytes.len() - end;
+        self.bytes[mark..].rotate_right(len);
+    }
+
+    /// An array of the items that `write` writes and counts.
+    pub fn counted_array(&mut self, write: impl FnOnce(&mut Self) -> usize) -> usize {
+        let (mark, len) = (self.mark(), write(self));
+        self.insert_at(mark, |reply| reply.array(len));
+        len
+    }
+}

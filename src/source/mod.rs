@@ -1,0 +1,98 @@
+//! From a file, a folder or standard input to plain, seekable files. It tells a dump from a log
+//! by the first bytes and knows nothing more of either.
+
+mod manifest;
+mod spool;
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+
+use crate::engine::Progress;
+use crate::engine::keyspace::DumpFile;
+use crate::rdb::has_magic;
+use crate::resp::displayable;
+
+/// One file of a source.
+pub struct Part {
+    pub name: String,
+    pub file: Arc<DumpFile>,
+}
+
+/// A dump, logs to replay in order, or a dump and then logs.
+pub struct Source {
+    pub name: String,
+    pub dump: Option<Part>,
+    pub logs: Vec<Part>,
+    /// The files and folders that it came from.
+    pub paths: Vec<PathBuf>,
+}
+
+/// A path as it can safely be shown.
+pub fn name_of(path: &Path) -> String {
+    displayable(path.as_os_str().as_encoded_bytes())
+}
+
+fn open_file(path: &Path, progress: &Progress) -> Result<(Part, Vec<u8>)> {
+    let file = File::open(path)?;
+    let file = if file.metadata()?.is_file() { file } else { spool::copy(file, progress)? };
+    part(name_of(path), file, progress)
+}
+
+/// The file without any compression, and its first bytes.
+fn part(name: String, file: File, progress: &Progress) -> Result<(Part, Vec<u8>)> {
+    let file = spool::decompressed(file, progress)?;
+    let head = spool::head(&file)?;
+    Ok((Part { name, file: Arc::new(DumpFile::new(file)?) }, head))
+}
+
+fn is_log(head: &[u8]) -> bool {
+    matches!(head, [b'*', b'0'..=b'9', ..] | [b'*'] | [b'#', b'T', b'S', ..])
+}
+
+impl Source {
+    /// `-` is standard input.
+    pub fn open(path: &Path, progress: &Progress) -> Result<Self> {
+        let mut source = Self { name: name_of(path), dump: None, logs: Vec::new(), paths: vec![path.into()] };
+        if ["redis://", "rediss://", "unix://"].iter().any(|scheme| source.name.starts_with(scheme)) {
+            bail!("cannot open a live server; save a dump with `redis-cli --rdb FILE` and open that");
+        }
+        source.read(path, progress).with_context(|| format!("cannot open {}", source.name))?;
+        Ok(source)
+    }
+
+    fn read(&mut self, path: &Path, progress: &Progress) -> Result<()> {
+        let (part, head) = if path == Path::new("-") {
+            (self.name, self.paths) = ("standard input".into(), Vec::new());
+            part(self.name.clone(), spool::copy(io::stdin().lock(), progress)?, progress)?
+        } else if path.is_dir() {
+            return self.read_listed(&manifest::find(path)?, progress);
+        } else {
+            open_file(path, progress)?
+        };
+        match &head[..] {
+            [] => bail!("it is empty"),
+            head if has_magic(head) => self.dump = Some(part),
+            head if is_log(head) => self.logs.push(part),
+            head if head.starts_with(b"file ") => self.read_listed(path, progress)?,
+            _ => bail!("it is neither an RDB file nor an append-only file"),
+        }
+        Ok(())
+    }
+
+    fn read_listed(&mut self, manifest: &Path, progress: &Progress) -> Result<()> {
+        for path in manifest::files(manifest)? {
+            let (part, head) = open_file(&path, progress).with_context(|| name_of(&path))?;
+            if has_magic(&head) && self.dump.is_none() && self.logs.is_empty() {
+                self.dump = Some(part);
+            } else {
+                self.logs.push(part);
+            }
+            self.paths.push(path);
+        }
+        Ok(())
+    }
+}
