@@ -50,7 +50,8 @@ impl Layer {
 
     /// The share of bits that are set.
     pub fn fill(&self) -> f64 {
-        self.bits.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>() as f64 / (self.bits.len() * 8) as f64
+        self.bits.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>() as f64
+            / (self.bits.len() * 8) as f64
     }
 }
 
@@ -75,8 +76,17 @@ impl Bloom {
         Ok(bloom)
     }
 
-    pub fn from_layers(error_rate: f64, expansion: Option<u32>, layers: Vec<Layer>) -> Result<Self, Malformed> {
-        let sound = |layer: &Layer| !layer.bits.is_empty() && (1..2048).contains(&layer.hashes) && layer.items <= layer.capacity && layer.capacity < 1 << 48;
+    pub fn from_layers(
+        error_rate: f64,
+        expansion: Option<u32>,
+        layers: Vec<Layer>,
+    ) -> Result<Self, Malformed> {
+        let sound = |layer: &Layer| {
+            !layer.bits.is_empty()
+                && (1..2048).contains(&layer.hashes)
+                && layer.items <= layer.capacity
+                && layer.capacity < 1 << 48
+        };
         if error_rate > 0.0 && error_rate < 1.0 && !layers.is_empty() && layers.iter().all(sound) {
             Ok(Self { error_rate, expansion, layers })
         } else {
@@ -130,7 +140,8 @@ impl Bloom {
             return Ok(false);
         }
         if let Some(full) = self.layers.last().filter(|layer| layer.items >= layer.capacity) {
-            let capacity = full.capacity.saturating_mul(self.expansion.ok_or(BloomError::Full)?.into());
+            let capacity =
+                full.capacity.saturating_mul(self.expansion.ok_or(BloomError::Full)?.into());
             self.layers.push(Layer::new(capacity, self.next_error_rate())?);
         }
         let layer = self.layers.last_mut().expect("there is always a layer");
@@ -158,7 +169,8 @@ mod tests {
 
     #[test]
     fn ten_bits_an_item_stay_under_one_percent() {
-        let (bloom, rate) = false_positive_rate(Bloom::new(100_000, 0.01, Some(2)).unwrap(), 100_000);
+        let (bloom, rate) =
+            false_positive_rate(Bloom::new(100_000, 0.01, Some(2)).unwrap(), 100_000);
         let bits_per_item = bloom.bit_bytes() as f64 * 8.0 / 100_000.0;
         assert!(bits_per_item < 10.1 && rate < 0.01, "{bits_per_item} bits, rate {rate}");
     }

@@ -97,7 +97,8 @@ impl<V> Entry<V> {
 
     #[inline]
     pub fn hashed(&self) -> Hashed<'_> {
-        let (hash, bytes) = self.0.bytes().split_first_chunk().expect("an entry starts with its hash");
+        let (hash, bytes) =
+            self.0.bytes().split_first_chunk().expect("an entry starts with its hash");
         Hashed { bytes, hash: u32::from_ne_bytes(*hash) }
     }
 
@@ -190,7 +191,11 @@ impl<V> Table<V> {
 
     /// The link that holds the wanted entry.
     #[inline]
-    fn link_to(&mut self, hash: u32, is_wanted: impl Fn(&Entry<V>) -> bool) -> Option<&mut Link<V>> {
+    fn link_to(
+        &mut self,
+        hash: u32,
+        is_wanted: impl Fn(&Entry<V>) -> bool,
+    ) -> Option<&mut Link<V>> {
         let mut link = self.slots.get_mut(self.slot_of(hash))?;
         while !is_wanted(link.as_ref().filter(|entry| entry.may_lead_to(hash))?) {
             link = &mut link.as_mut()?.0.header_mut().next;
@@ -318,7 +323,11 @@ impl<V> Dict<V> {
     }
 
     #[inline]
-    pub fn peek_by_mut(&mut self, hash: u32, is_wanted: impl Fn(&Entry<V>) -> bool) -> Option<&mut Entry<V>> {
+    pub fn peek_by_mut(
+        &mut self,
+        hash: u32,
+        is_wanted: impl Fn(&Entry<V>) -> bool,
+    ) -> Option<&mut Entry<V>> {
         let in_old = self.rehash.as_mut().and_then(|rehash| rehash.old.link_to(hash, &is_wanted));
         in_old.or_else(|| self.table.link_to(hash, &is_wanted))?.as_mut()
     }
@@ -454,7 +463,8 @@ impl<V> Dict<V> {
     pub fn random(&self, rng: &mut Rng) -> Option<&Entry<V>> {
         /// Under one chain in 250 is longer than this in a full table.
         const FAIR_CHAIN: usize = 4;
-        let (first, old_slots) = self.rehashing().map_or((0, 0), |(old, cursor)| (cursor, old.slots()));
+        let (first, old_slots) =
+            self.rehashing().map_or((0, 0), |(old, cursor)| (cursor, old.slots()));
         while !self.is_empty() {
             let position = rng.usize(first..old_slots + self.table.slots());
             let len = self.bucket_at(position)?.count();
@@ -471,7 +481,11 @@ impl<V> Dict<V> {
     pub fn sample(&self, count: usize, rng: &mut Rng) -> impl Iterator<Item = &Entry<V>> {
         let total: usize = self.tables().map(Table::slots).sum();
         let start = rng.usize(..total.max(1));
-        (start..total).chain(0..start).filter_map(|position| self.bucket_at(position)).flatten().take(count)
+        (start..total)
+            .chain(0..start)
+            .filter_map(|position| self.bucket_at(position))
+            .flatten()
+            .take(count)
     }
 }
 

@@ -49,7 +49,11 @@ impl Run {
         let first = *bytes.first()?;
         Some(match first >> 6 {
             0 => Self { value: 0, len: usize::from(first) + 1, bytes: 1 },
-            1 => Self { value: 0, len: usize::from(u16::from_be_bytes([first & 0x3f, *bytes.get(1)?])) + 1, bytes: 2 },
+            1 => Self {
+                value: 0,
+                len: usize::from(u16::from_be_bytes([first & 0x3f, *bytes.get(1)?])) + 1,
+                bytes: 2,
+            },
             _ => Self { value: (first >> 2 & 0x1f) + 1, len: usize::from(first & 3) + 1, bytes: 1 },
         })
     }
@@ -87,7 +91,9 @@ pub fn empty() -> Vec<u8> {
 }
 
 pub fn is_valid(bytes: &[u8]) -> bool {
-    bytes.len() >= HEADER_BYTES && bytes.starts_with(MAGIC) && (is_sparse(bytes) || (bytes[KIND_AT] == 0 && bytes.len() == DENSE_BYTES))
+    bytes.len() >= HEADER_BYTES
+        && bytes.starts_with(MAGIC)
+        && (is_sparse(bytes) || (bytes[KIND_AT] == 0 && bytes.len() == DENSE_BYTES))
 }
 
 pub fn is_sparse(bytes: &[u8]) -> bool {
@@ -108,9 +114,13 @@ pub fn observe(element: &[u8]) -> (usize, u8) {
 /// Raises each of `registers` to the one in `bytes`.
 pub fn merge_into(bytes: &[u8], registers: &mut Registers) -> Result<(), Corrupt> {
     if !is_sparse(bytes) {
-        for (packed, four) in bytes[HEADER_BYTES..].as_chunks::<3>().0.iter().zip(registers.as_chunks_mut::<4>().0) {
+        for (packed, four) in
+            bytes[HEADER_BYTES..].as_chunks::<3>().0.iter().zip(registers.as_chunks_mut::<4>().0)
+        {
             let bits = u32::from_le_bytes([packed[0], packed[1], packed[2], 0]);
-            (0..4).for_each(|index| four[index] = four[index].max((bits >> (6 * index)) as u8 & 0x3f));
+            (0..4).for_each(|index| {
+                four[index] = four[index].max((bits >> (6 * index)) as u8 & 0x3f)
+            });
         }
         return Ok(());
     }
@@ -155,13 +165,20 @@ pub fn raise(sds: &mut Sds, index: usize, value: u8, rules: SparseRules) -> Resu
     let (bits, shift) = (u32::from_le_bytes([packed[0], packed[1], packed[2], 0]), index % 4 * 6);
     let raised = (bits >> shift) as u8 & 0x3f < value;
     if raised {
-        packed.copy_from_slice(&(bits & !(0x3f << shift) | u32::from(value) << shift).to_le_bytes()[..3]);
+        packed.copy_from_slice(
+            &(bits & !(0x3f << shift) | u32::from(value) << shift).to_le_bytes()[..3],
+        );
     }
     Ok(raised)
 }
 
 /// `None` if the sparse form cannot hold the change.
-fn raise_sparse(sds: &mut Sds, index: usize, value: u8, rules: SparseRules) -> Result<Option<bool>, Corrupt> {
+fn raise_sparse(
+    sds: &mut Sds,
+    index: usize,
+    value: u8,
+    rules: SparseRules,
+) -> Result<Option<bool>, Corrupt> {
     if value > MAX_SPARSE_VALUE {
         return Ok(None);
     }
@@ -206,7 +223,11 @@ fn join_runs(sds: &mut Sds, mut at: usize, rules: SdsRules) {
     for _ in 0..5 {
         let Some(run) = Run::read(&sds.as_bytes()[at..]) else { return };
         match Run::read(&sds.as_bytes()[at + run.bytes..]) {
-            Some(next) if run.value > 0 && next.value == run.value && run.len + next.len <= MAX_VALUE_RUN => {
+            Some(next)
+                if run.value > 0
+                    && next.value == run.value
+                    && run.len + next.len <= MAX_VALUE_RUN =>
+            {
                 sds.splice(at..at + 2, &[value_run(run.value, run.len + next.len)], rules);
             }
             _ => at += run.bytes,
@@ -215,7 +236,8 @@ fn join_runs(sds: &mut Sds, mut at: usize, rules: SdsRules) {
 }
 
 pub fn cached_count(bytes: &[u8]) -> Option<u64> {
-    (bytes[STALE_AT] & 0x80 == 0).then(|| u64::from_le_bytes(*bytes[8..].first_chunk().expect("a whole header")))
+    (bytes[STALE_AT] & 0x80 == 0)
+        .then(|| u64::from_le_bytes(*bytes[8..].first_chunk().expect("a whole header")))
 }
 
 pub fn cache_count(bytes: &mut [u8], count: u64) {
@@ -233,7 +255,10 @@ pub fn estimate(registers: &Registers) -> u64 {
     registers.iter().for_each(|register| histogram[usize::from(register & 0x3f)] += 1);
     let total = REGISTERS as f64;
     let saturated = total * tau((total - f64::from(histogram[RANK_BITS + 1])) / total);
-    let middle = histogram[1..=RANK_BITS].iter().rev().fold(saturated, |sum, count| (sum + f64::from(*count)) * 0.5);
+    let middle = histogram[1..=RANK_BITS]
+        .iter()
+        .rev()
+        .fold(saturated, |sum, count| (sum + f64::from(*count)) * 0.5);
     let denominator = middle + total * sigma(f64::from(histogram[0]) / total);
     (0.5 / std::f64::consts::LN_2 * total * total / denominator).round() as u64
 }
@@ -277,11 +302,14 @@ pub fn self_test(rules: SparseRules, rng: &mut fastrand::Rng) -> Result<(), &'st
         let (index, value) = observe(&(added ^ salt).to_le_bytes());
         let raised = Ok(plain[index] < value);
         plain[index] = plain[index].max(value);
-        if raise(&mut sparse, index, value, rules) != raised || raise(&mut dense, index, value, rules) != raised {
+        if raise(&mut sparse, index, value, rules) != raised
+            || raise(&mut dense, index, value, rules) != raised
+        {
             return Err("a register was not raised as it should be");
         }
         if added == 10u64.pow(added.ilog10()) {
-            if registers(sparse.as_bytes()) != Ok(plain) || registers(dense.as_bytes()) != Ok(plain) {
+            if registers(sparse.as_bytes()) != Ok(plain) || registers(dense.as_bytes()) != Ok(plain)
+            {
                 return Err("dense and sparse registers disagree");
             }
             // Six standard errors of 0.81%.
@@ -298,12 +326,17 @@ mod tests {
     use super::*;
     use crate::heap::Quantum;
 
-    const RULES: SparseRules =
-        SparseRules { sds: SdsRules { quantum: Quantum::Eight, header_counts_itself: false }, max_bytes: 3000, grows_gently: true };
+    const RULES: SparseRules = SparseRules {
+        sds: SdsRules { quantum: Quantum::Eight, header_counts_itself: false },
+        max_bytes: 3000,
+        grows_gently: true,
+    };
 
     #[test]
     fn sparse_and_dense_match_plain_registers() {
-        (0..3).for_each(|seed| assert_eq!(self_test(RULES, &mut fastrand::Rng::with_seed(seed)), Ok(())));
+        (0..3).for_each(|seed| {
+            assert_eq!(self_test(RULES, &mut fastrand::Rng::with_seed(seed)), Ok(()))
+        });
         assert_eq!(estimate(&[0; REGISTERS]), 0);
     }
 

@@ -20,7 +20,9 @@ pub fn width_of(int: i64) -> usize {
 pub fn header_count(header: &[u8], total_bytes: usize) -> Result<usize, Malformed> {
     let field = |at: usize| header.get(at..at + 4).map(|bytes| read_int(bytes) as u32 as usize);
     match field(0).zip(field(4)) {
-        Some((width @ (2 | 4 | 8), count)) if HEADER_BYTES + width * count == total_bytes => Ok(count),
+        Some((width @ (2 | 4 | 8), count)) if HEADER_BYTES + width * count == total_bytes => {
+            Ok(count)
+        }
         _ => Err(Malformed("an intset's header disagrees with its size")),
     }
 }
@@ -40,7 +42,11 @@ impl Intset {
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, Malformed> {
         header_count(&bytes, bytes.len())?;
         let set = Self { bytes };
-        if set.iter().is_sorted_by(|a, b| a < b) { Ok(set) } else { Err(Malformed("an intset is out of order")) }
+        if set.iter().is_sorted_by(|a, b| a < b) {
+            Ok(set)
+        } else {
+            Err(Malformed("an intset is out of order"))
+        }
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -154,7 +160,8 @@ mod tests {
             let mut rng = fastrand::Rng::with_seed(seed);
             let (mut set, mut model) = (Intset::default(), BTreeSet::new());
             for _ in 0..400 {
-                let int = if rng.u8(..50) == 0 { rng.i64(..) >> rng.u32(..64) } else { rng.i64(-60..60) };
+                let int =
+                    if rng.u8(..50) == 0 { rng.i64(..) >> rng.u32(..64) } else { rng.i64(-60..60) };
                 assert_eq!(set.contains(int), model.contains(&int));
                 if rng.u8(..3) == 0 {
                     assert_eq!(set.remove(int), model.remove(&int));

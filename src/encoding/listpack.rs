@@ -35,7 +35,9 @@ pub(super) fn encode(element: Element) -> Encoded {
     let mut entry = Encoded::default();
     match element {
         Element::Int(int @ 0..=127) => entry.head(&[int as u8]),
-        Element::Int(int @ -4096..=4095) => entry.head(&(0xc000 | (int as u16 & 0x1fff)).to_be_bytes()),
+        Element::Int(int @ -4096..=4095) => {
+            entry.head(&(0xc000 | (int as u16 & 0x1fff)).to_be_bytes())
+        }
         Element::Int(int @ -32_768..=32_767) => entry.int(0xf1, int, 2),
         Element::Int(int @ -8_388_608..=8_388_607) => entry.int(0xf2, int, 3),
         Element::Int(int) if i32::try_from(int).is_ok() => entry.int(0xf3, int, 4),
@@ -63,7 +65,9 @@ pub(super) fn encode(element: Element) -> Encoded {
 #[inline(always)]
 pub(super) fn decode(bytes: &[u8]) -> Option<(Element<'_>, EntryLayout)> {
     let first = *bytes.first()?;
-    let string = |encoding: usize, len: usize| Some((Element::Bytes(bytes.get(encoding..encoding + len)?), encoding, len));
+    let string = |encoding: usize, len: usize| {
+        Some((Element::Bytes(bytes.get(encoding..encoding + len)?), encoding, len))
+    };
     let int = |width: usize| Some((Element::Int(read_int(bytes.get(1..1 + width)?)), 1, width));
     let pair = || Some(u16::from_be_bytes([first, *bytes.get(1)?]));
     let (element, encoding, data) = match first {

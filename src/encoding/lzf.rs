@@ -51,7 +51,8 @@ fn compress_with(table: &mut Table, input: &[u8], budget: usize, output: &mut Ve
         let seen = std::mem::replace(&mut table.slots[usize::from(slot)], table.base + at as u32);
         seen.saturating_sub(table.base) as usize
     };
-    let flushed = |output: &[u8], literals: usize| output.len() + literals + literals.div_ceil(MAX_LITERALS);
+    let flushed =
+        |output: &[u8], literals: usize| output.len() + literals + literals.div_ceil(MAX_LITERALS);
     let (mut at, mut literals_from) = (0, 0);
     while at + 2 < input.len() {
         let here = triple(at);
@@ -119,8 +120,14 @@ fn write_copy(distance: usize, len: usize, output: &mut Vec<u8>) {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token {
     /// `len` bytes that stand at offset `at` of the compressed data.
-    Literals { at: usize, len: usize },
-    Copy { distance: usize, len: usize },
+    Literals {
+        at: usize,
+        len: usize,
+    },
+    Copy {
+        distance: usize,
+        len: usize,
+    },
 }
 
 /// Reads the token at `at` and moves past it. `None` at the end or if it is cut short.
@@ -133,7 +140,8 @@ pub fn read_token(input: &[u8], at: &mut usize) -> Option<Token> {
     let control = byte()?;
     if control < MAX_LITERALS {
         *at += control + 1;
-        return (*at <= input.len()).then_some(Token::Literals { at: *at - control - 1, len: control + 1 });
+        return (*at <= input.len())
+            .then_some(Token::Literals { at: *at - control - 1, len: control + 1 });
     }
     let len = 2 + (control >> 5) + if control >= 0xe0 { byte()? } else { 0 };
     Some(Token::Copy { distance: ((control & 0x1f) << 8) + byte()? + 1, len })
@@ -148,9 +156,13 @@ pub fn decompress_prefix(input: &[u8], output: &mut [u8]) -> Result<bool, Malfor
         let room = output.len() - written;
         written += match read_token(input, &mut read).ok_or(DAMAGED)? {
             Token::Literals { at, len } => {
-                match (input[at..].first_chunk::<STRIDE>(), output[written..].first_chunk_mut::<STRIDE>()) {
+                match (
+                    input[at..].first_chunk::<STRIDE>(),
+                    output[written..].first_chunk_mut::<STRIDE>(),
+                ) {
                     (Some(from), Some(to)) => *to = *from,
-                    _ => output[written..][..len.min(room)].copy_from_slice(&input[at..][..len.min(room)]),
+                    _ => output[written..][..len.min(room)]
+                        .copy_from_slice(&input[at..][..len.min(room)]),
                 }
                 len
             }
@@ -159,7 +171,8 @@ pub fn decompress_prefix(input: &[u8], output: &mut [u8]) -> Result<bool, Malfor
                 if len <= distance.min(STRIDE) && room >= STRIDE {
                     output.copy_within(from..from + STRIDE, written);
                 } else {
-                    (0..len.min(room)).for_each(|index| output[written + index] = output[from + index]);
+                    (0..len.min(room))
+                        .for_each(|index| output[written + index] = output[from + index]);
                 }
                 len
             }
@@ -195,7 +208,10 @@ mod tests {
                 let mut output = vec![0; input.len()];
                 assert_eq!((decompress(&packed, &mut output), &output), (Ok(()), &input));
                 let prefix = &mut vec![0; rng.usize(..input.len())];
-                assert_eq!((decompress_prefix(&packed, prefix), &prefix[..]), (Ok(false), &input[..prefix.len()]));
+                assert_eq!(
+                    (decompress_prefix(&packed, prefix), &prefix[..]),
+                    (Ok(false), &input[..prefix.len()])
+                );
             }
         }
         assert!(compressed > 800);
@@ -206,7 +222,10 @@ mod tests {
         let mut packed = Vec::new();
         assert!(compress(&[b'a'; 500], 400, &mut packed));
         assert!((0..packed.len()).all(|cut| decompress(&packed[..cut], &mut [0; 500]).is_err()));
-        assert!(decompress(&packed, &mut [0; 499]).is_err() && decompress(&packed, &mut [0; 501]).is_err());
+        assert!(
+            decompress(&packed, &mut [0; 499]).is_err()
+                && decompress(&packed, &mut [0; 501]).is_err()
+        );
         assert!(decompress(b"\x20\x05", &mut [0; 3]).is_err(), "a copy from before the start");
     }
 }

@@ -152,7 +152,10 @@ impl LongDouble {
     const MAX_TEXT: usize = 5 * 1024;
 
     pub fn parse(text: &[u8]) -> Option<Self> {
-        let mut text = std::str::from_utf8(text).ok().filter(|text| text.len() < Self::MAX_TEXT)?.to_ascii_lowercase();
+        let mut text = std::str::from_utf8(text)
+            .ok()
+            .filter(|text| text.len() < Self::MAX_TEXT)?
+            .to_ascii_lowercase();
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(&text);
         if matches!(unsigned, "inf" | "infinity") {
             let infinity = X87DoubleExtended::INFINITY;
@@ -195,7 +198,8 @@ impl LongDouble {
             // 64 bits of mantissa times 10^17 fit in 121, so this division is exact.
             let scaled = u128::from(mantissa) * 10u128.pow(DECIMALS as u32);
             let shift = exponent.unsigned_abs().min(127);
-            let (floor, rest, half) = (scaled >> shift, scaled & ((1 << shift) - 1), 1 << (shift - 1));
+            let (floor, rest, half) =
+                (scaled >> shift, scaled & ((1 << shift) - 1), 1 << (shift - 1));
             let rounded = floor + u128::from(rest > half || (rest == half && floor & 1 == 1));
             let mut digits = format!("{rounded:018}");
             digits.insert(digits.len() - DECIMALS, '.');
@@ -233,7 +237,9 @@ mod tests {
         for text in ["0", "-1", "9223372036854775807", "-9223372036854775808"] {
             assert_eq!(parse_int(text.as_bytes()), text.parse().ok());
         }
-        for text in ["", "-", "-0", "+1", "01", "1 ", "1.0", "9223372036854775808", "-9223372036854775809"] {
+        for text in
+            ["", "-", "-0", "+1", "01", "1 ", "1.0", "9223372036854775808", "-9223372036854775809"]
+        {
             assert_eq!(parse_int(text.as_bytes()), None, "{text:?}");
         }
     }
@@ -266,7 +272,11 @@ mod tests {
     fn every_printed_double_reads_back() {
         let mut rng = fastrand::Rng::with_seed(2);
         for round in 0..20_000 {
-            let double = if round % 2 == 0 { f64::from_bits(rng.u64(..)) } else { rng.f64() * 10f64.powi(rng.i32(-9..26)) };
+            let double = if round % 2 == 0 {
+                f64::from_bits(rng.u64(..))
+            } else {
+                rng.f64() * 10f64.powi(rng.i32(-9..26))
+            };
             for style in [DoubleStyle::Shortest, DoubleStyle::SeventeenDigits] {
                 let expected = Some(double).filter(|double| !double.is_nan());
                 assert_eq!(parse_double(&format_double(double, style)), expected);

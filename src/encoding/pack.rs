@@ -53,8 +53,13 @@ impl PackFormat {
 
     /// The element count in a pack's header, unless it is too large to be recorded there.
     #[inline]
-    pub fn header_count(self, header: &[u8], total_bytes: usize) -> Result<Option<usize>, Malformed> {
-        if total_bytes < self.empty_bytes() || read_int(&header[..4]) as u32 as usize != total_bytes {
+    pub fn header_count(
+        self,
+        header: &[u8],
+        total_bytes: usize,
+    ) -> Result<Option<usize>, Malformed> {
+        if total_bytes < self.empty_bytes() || read_int(&header[..4]) as u32 as usize != total_bytes
+        {
             return Err(Malformed("a packed block's header disagrees with its size"));
         }
         let count = read_int(&header[self.count_at()..][..2]) as u16 as usize;
@@ -170,7 +175,10 @@ impl Pack {
         pack
     }
 
-    pub fn from_elements<'a>(format: PackFormat, elements: impl IntoIterator<Item = Element<'a>>) -> Self {
+    pub fn from_elements<'a>(
+        format: PackFormat,
+        elements: impl IntoIterator<Item = Element<'a>>,
+    ) -> Self {
         let mut pack = Self::new(format);
         elements.into_iter().for_each(|element| pack.push_back(element));
         pack
@@ -194,17 +202,22 @@ impl Pack {
         let (mut at, mut previous, mut count) = (format.header_bytes(), 0, 0);
         while at < entries.len() {
             let entry = format.decode(&entries[at..]).map(|(_, layout)| layout.total());
-            let size = entry.filter(|size| at + size <= entries.len()).ok_or(Malformed("a packed entry is damaged"))?;
+            let size = entry
+                .filter(|size| at + size <= entries.len())
+                .ok_or(Malformed("a packed entry is damaged"))?;
             let linked = match format {
                 PackFormat::Listpack => listpack::last_entry_bytes(&entries[at..at + size]) == size,
-                PackFormat::Ziplist => ziplist::read_link(&entries[at..]).is_some_and(|link| link.0 == previous),
+                PackFormat::Ziplist => {
+                    ziplist::read_link(&entries[at..]).is_some_and(|link| link.0 == previous)
+                }
             };
             if !linked {
                 return Err(Malformed("a packed entry has a wrong link"));
             }
             (at, previous, count) = (at + size, size, count + 1);
         }
-        let tail_fits = format == PackFormat::Listpack || read_int(&bytes[ziplist::TAIL_AT..][..4]) as usize == at - previous;
+        let tail_fits = format == PackFormat::Listpack
+            || read_int(&bytes[ziplist::TAIL_AT..][..4]) as usize == at - previous;
         if end != [END] || !tail_fits || recorded.is_some_and(|recorded| recorded != count) {
             return Err(Malformed("a packed block's header disagrees with its entries"));
         }
@@ -318,7 +331,11 @@ impl Pack {
     pub fn slice(&self, indexes: Range<usize>) -> Elements<'_> {
         let front = self.seek(indexes.start);
         let to_end = self.len() - indexes.end;
-        let back = if to_end < indexes.len() { self.seek(indexes.end) } else { self.skip(front, indexes.len()) };
+        let back = if to_end < indexes.len() {
+            self.seek(indexes.end)
+        } else {
+            self.skip(front, indexes.len())
+        };
         self.between(front, back)
     }
 
@@ -476,7 +493,8 @@ impl Pack {
         let total = self.bytes.len() as u32;
         self.len = len as u32;
         self.bytes[..4].copy_from_slice(&total.to_le_bytes());
-        self.bytes[self.format.count_at()..][..2].copy_from_slice(&(len.min(UNCOUNTED) as u16).to_le_bytes());
+        self.bytes[self.format.count_at()..][..2]
+            .copy_from_slice(&(len.min(UNCOUNTED) as u16).to_le_bytes());
     }
 }
 

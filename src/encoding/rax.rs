@@ -58,10 +58,18 @@ impl<V> RaxNode<V> {
     }
 
     fn part(&self) -> RaxPart {
-        RaxPart { label_bytes: self.label.len(), children: self.children.len(), is_key: self.value.is_some() }
+        RaxPart {
+            label_bytes: self.label.len(),
+            children: self.children.len(),
+            is_key: self.value.is_some(),
+        }
     }
 
-    fn edit<M: Meter<RaxPart>, R>(&mut self, meter: &mut M, change: impl FnOnce(&mut Self, &mut M) -> R) -> R {
+    fn edit<M: Meter<RaxPart>, R>(
+        &mut self,
+        meter: &mut M,
+        change: impl FnOnce(&mut Self, &mut M) -> R,
+    ) -> R {
         meter.remove(self.part());
         let result = change(self, meter);
         meter.add(self.part());
@@ -81,13 +89,16 @@ impl<V> RaxNode<V> {
     /// Cuts this run after `len` bytes.
     fn cut(&mut self, len: usize, meter: &mut impl Meter<RaxPart>) {
         self.edit(meter, |run, meter| {
-            run.children[0] = Self::behind(&run.label[len..], mem::take(&mut run.children[0]), meter);
+            run.children[0] =
+                Self::behind(&run.label[len..], mem::take(&mut run.children[0]), meter);
             run.label.truncate(len);
         });
     }
 
     fn insert(&mut self, key: &[u8], value: V, meter: &mut impl Meter<RaxPart>) -> Option<V> {
-        let Some(&byte) = key.first() else { return self.edit(meter, |node, _| node.value.replace(value)) };
+        let Some(&byte) = key.first() else {
+            return self.edit(meter, |node, _| node.value.replace(value));
+        };
         if self.children.len() == 1 {
             let shared = self.label.iter().zip(key).take_while(|(a, b)| a == b).count();
             if shared.max(1) < self.label.len() {
@@ -160,7 +171,9 @@ impl<V> RaxNode<V> {
     }
 
     fn floor(&self, key: &[u8]) -> Option<&V> {
-        let until = key.first().map_or(0, |byte| self.position(*byte).map_or_else(|index| index, |index| index + 1));
+        let until = key
+            .first()
+            .map_or(0, |byte| self.position(*byte).map_or_else(|index| index, |index| index + 1));
         let below = (0..until).rev().find_map(|index| match self.compare(index, key) {
             (Ordering::Less, _) => self.children[index].last(),
             (Ordering::Equal, rest) => self.children[index].floor(rest),
@@ -327,10 +340,17 @@ mod tests {
             let (mut parts, mut model) = (Parts::default(), BTreeMap::new());
             let mut tree = Rax::new(&mut parts);
             for round in 0..3000 {
-                let key: Vec<u8> = (0..rng.usize(..=4 + seed as usize / 3)).map(|_| rng.u8(..3)).collect();
+                let key: Vec<u8> =
+                    (0..rng.usize(..=4 + seed as usize / 3)).map(|_| rng.u8(..3)).collect();
                 assert_eq!(tree.get(&key), model.get(&key));
-                assert_eq!(tree.ceiling(&key), model.range(key.clone()..).next().map(|pair| pair.1));
-                assert_eq!(tree.floor(&key), model.range(..=key.clone()).next_back().map(|pair| pair.1));
+                assert_eq!(
+                    tree.ceiling(&key),
+                    model.range(key.clone()..).next().map(|pair| pair.1)
+                );
+                assert_eq!(
+                    tree.floor(&key),
+                    model.range(..=key.clone()).next_back().map(|pair| pair.1)
+                );
                 if rng.u8(..4) == 0 {
                     assert_eq!(tree.remove(&key, &mut parts), model.remove(&key));
                 } else {

@@ -74,7 +74,8 @@ impl SdsRules {
     #[inline]
     fn filling_class(self, header: SdsHeader, len: u64, wanted: u64) -> SdsShape {
         let usable = self.quantum.class(header.bytes() + wanted + 1) - header.bytes() - 1;
-        let capacity = if header == SdsHeader::Sds5 { len } else { usable.min(header.max_capacity()) };
+        let capacity =
+            if header == SdsHeader::Sds5 { len } else { usable.min(header.max_capacity()) };
         SdsShape { header, len, capacity }
     }
 }
@@ -115,7 +116,10 @@ impl Sds {
         let len = bytes.len() as u64;
         let buffer = SdsShape { len, ..rules.exact(len + 2) };
         let is_loose = buffer.capacity - len > len / 10;
-        Self::shaped(bytes, if is_loose { rules.filling_class(buffer.header, len, len) } else { buffer })
+        Self::shaped(
+            bytes,
+            if is_loose { rules.filling_class(buffer.header, len, len) } else { buffer },
+        )
     }
 
     pub fn zeroed(len: usize, rules: SdsRules) -> Self {
@@ -155,7 +159,11 @@ impl Sds {
         if extra > self.spare() {
             let needed = self.as_bytes().len() + extra;
             let wanted = (needed + needed.min(GROWTH_CEILING)) as u64;
-            let shape = rules.filling_class(rules.header(wanted).max(SdsHeader::Sds8), needed as u64, wanted);
+            let shape = rules.filling_class(
+                rules.header(wanted).max(SdsHeader::Sds8),
+                needed as u64,
+                wanted,
+            );
             self.reshape(shape.header, shape.capacity);
         }
     }

@@ -145,16 +145,24 @@ impl Skiplist {
     /// Walks right while `passes` accepts the next node and its one-based rank, then down.
     /// `turn` is told the level, node and rank of each step down.
     #[inline(always)]
-    pub fn descend<'a>(&'a self, mut passes: impl FnMut(Node, usize) -> bool, mut turn: impl FnMut(usize, Node<'a>, usize)) {
+    pub fn descend<'a>(
+        &'a self,
+        mut passes: impl FnMut(Node, usize) -> bool,
+        mut turn: impl FnMut(usize, Node<'a>, usize),
+    ) {
         let (mut at, mut rank) = (HEAD, 0);
         for level in (0..self.levels).rev() {
             loop {
                 let link = self.link(at, level);
                 if level > 0 {
                     // Whichever way the comparison goes, the next node is then on its way.
-                    prefetch(self.words.as_ptr().wrapping_add(self.link(at, level - 1).forward as usize));
+                    prefetch(
+                        self.words.as_ptr().wrapping_add(self.link(at, level - 1).forward as usize),
+                    );
                 }
-                if link.forward == NONE || !passes(Node { list: self, id: link.forward }, rank + link.span as usize) {
+                if link.forward == NONE
+                    || !passes(Node { list: self, id: link.forward }, rank + link.span as usize)
+                {
                     break;
                 }
                 (at, rank) = (link.forward, rank + link.span as usize);
@@ -172,14 +180,19 @@ impl Skiplist {
 
     pub fn get(&self, index: usize) -> Option<Node<'_>> {
         let mut found = None;
-        self.descend(|_, rank| rank <= index + 1, |_, node, rank| found = (rank == index + 1).then_some(node));
+        self.descend(
+            |_, rank| rank <= index + 1,
+            |_, node, rank| found = (rank == index + 1).then_some(node),
+        );
         found
     }
 
     #[inline]
     fn path(&self, passes: impl FnMut(Node, usize) -> bool) -> Path {
         let mut path = Path { nodes: [HEAD; MAX_HEIGHT], ranks: [0; MAX_HEIGHT] };
-        self.descend(passes, |level, node, rank| (path.nodes[level], path.ranks[level]) = (node.id, rank as u32));
+        self.descend(passes, |level, node, rank| {
+            (path.nodes[level], path.ranks[level]) = (node.id, rank as u32)
+        });
         path
     }
 
@@ -195,7 +208,11 @@ impl Skiplist {
             let before = self.link(path.nodes[level], level);
             let passed = path.ranks[0] - path.ranks[level];
             if level < height {
-                self.set_link(id, level, Link { forward: before.forward, span: before.span - passed });
+                self.set_link(
+                    id,
+                    level,
+                    Link { forward: before.forward, span: before.span - passed },
+                );
                 self.set_link(path.nodes[level], level, Link { forward: id, span: passed + 1 });
             } else {
                 self.set_link(path.nodes[level], level, Link { span: before.span + 1, ..before });
@@ -230,11 +247,17 @@ impl Skiplist {
 
     fn unlink_after(&mut self, path: &Path) -> usize {
         let node = Node { list: self, id: self.link(path.nodes[0], 0).forward };
-        let (id, height, size) = (node.id, node.height(), node_words(node.member().len(), node.height()));
+        let (id, height, size) =
+            (node.id, node.height(), node_words(node.member().len(), node.height()));
         for level in 0..self.levels {
             let before = self.link(path.nodes[level], level);
-            let own = if level < height { self.link(id, level) } else { Link { span: 0, ..before } };
-            self.set_link(path.nodes[level], level, Link { forward: own.forward, span: before.span + own.span - 1 });
+            let own =
+                if level < height { self.link(id, level) } else { Link { span: 0, ..before } };
+            self.set_link(
+                path.nodes[level],
+                level,
+                Link { forward: own.forward, span: before.span + own.span - 1 },
+            );
         }
         self.set_backward(self.link(id, 0).forward, path.nodes[0]);
         while self.levels > 1 && self.link(HEAD, self.levels - 1).forward == NONE {
@@ -259,7 +282,8 @@ impl Skiplist {
 
     fn allocate(&mut self, score: f64, member: &[u8], height: usize) -> Id {
         let size = node_words(member.len(), height);
-        let reused = if self.free_words > 0 { self.free.get_mut(&size).and_then(Vec::pop) } else { None };
+        let reused =
+            if self.free_words > 0 { self.free.get_mut(&size).and_then(Vec::pop) } else { None };
         let first = reused.unwrap_or(self.words.len());
         match reused {
             Some(_) => self.free_words -= size,
@@ -322,7 +346,11 @@ mod tests {
     fn check(list: &Skiplist, model: &[(i32, Vec<u8>)]) {
         let pair = |node: Node| (node.score() as i32, node.member().to_vec());
         assert!(list.iter().map(pair).eq(model.iter().cloned()));
-        assert!(std::iter::successors(list.last(), |node| node.previous()).map(pair).eq(model.iter().rev().cloned()));
+        assert!(
+            std::iter::successors(list.last(), |node| node.previous())
+                .map(pair)
+                .eq(model.iter().rev().cloned())
+        );
         let nodes: Vec<_> = [list.head()].into_iter().chain(list.iter()).collect();
         for (rank, node) in nodes.iter().enumerate() {
             for level in 0..node.height().min(list.levels()) {

@@ -19,7 +19,11 @@ pub fn link_bytes(previous: usize) -> usize {
 }
 
 fn write_link(entry: &mut Encoded, previous: usize, width: usize) {
-    if width == 1 { entry.head(&[previous as u8]) } else { entry.int(WIDE_MARK, previous as i64, 4) }
+    if width == 1 {
+        entry.head(&[previous as u8])
+    } else {
+        entry.int(WIDE_MARK, previous as i64, 4)
+    }
 }
 
 /// The `prevlen` of the entry that `bytes` starts with, and the width it is written in.
@@ -61,7 +65,9 @@ pub(super) fn decode(bytes: &[u8]) -> Option<(Element<'_>, EntryLayout)> {
     let (_, link) = read_link(bytes)?;
     let body = &bytes[link..];
     let first = *body.first()?;
-    let string = |encoding: usize, len: usize| Some((Element::Bytes(body.get(encoding..encoding + len)?), encoding, len));
+    let string = |encoding: usize, len: usize| {
+        Some((Element::Bytes(body.get(encoding..encoding + len)?), encoding, len))
+    };
     let int = |width: usize| Some((Element::Int(read_int(body.get(1..1 + width)?)), 1, width));
     let (element, encoding, data) = match first {
         0x00..=0x3f => string(1, first.into())?,
@@ -107,7 +113,8 @@ pub(super) fn relink(rest: &[u8], mut previous: usize, mut first: FirstLink) -> 
             run.replaces += layout.link;
             return run;
         }
-        run.bytes.extend_from_slice(&rest[run.replaces + layout.link..run.replaces + layout.total()]);
+        run.bytes
+            .extend_from_slice(&rest[run.replaces + layout.link..run.replaces + layout.total()]);
         run.replaces += layout.total();
         previous = width + layout.encoding + layout.data;
         first = FirstLink::WidenOnly;

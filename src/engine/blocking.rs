@@ -61,7 +61,12 @@ pub(super) fn release(client: &mut Client, keyspace: &mut Keyspace, clients: &mu
 }
 
 /// Ends a wait with an error, or else as a timeout does. Returns whether the client was waiting.
-pub(super) fn interrupt(handle: ClientHandle, error: Option<Error>, keyspace: &mut Keyspace, clients: &mut Clients) -> bool {
+pub(super) fn interrupt(
+    handle: ClientHandle,
+    error: Option<Error>,
+    keyspace: &mut Keyspace,
+    clients: &mut Clients,
+) -> bool {
     let mut client = clients.take(handle);
     let was_blocked = release(&mut client, keyspace, clients);
     match error {
@@ -98,10 +103,14 @@ impl Engine {
     }
 
     fn retry(&mut self, handle: ClientHandle, (db, key): &DbKey) {
-        let kind = self.keyspace.in_db(*db, |keyspace| keyspace.record(key).map(|record| record.kind()));
+        let kind =
+            self.keyspace.in_db(*db, |keyspace| keyspace.record(key).map(|record| record.kind()));
         let mut client = self.server.clients.take(handle);
-        if let Some(blocked) = client.blocked.take_if(|blocked| blocked.awaits == Awaits::Change || Some(blocked.awaits) == kind.map(Awaits::Value)) {
-            let (args, mark): (Vec<_>, _) = (blocked.args.iter().map(Vec::as_slice).collect(), client.reply.mark());
+        if let Some(blocked) = client.blocked.take_if(|blocked| {
+            blocked.awaits == Awaits::Change || Some(blocked.awaits) == kind.map(Awaits::Value)
+        }) {
+            let (args, mark): (Vec<_>, _) =
+                (blocked.args.iter().map(Vec::as_slice).collect(), client.reply.mark());
             self.run(&mut client, blocked.command, &args);
             if client.reply_mode == ReplyMode::Off {
                 client.reply.bytes.truncate(mark);

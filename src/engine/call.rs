@@ -27,7 +27,8 @@ impl Call<'_> {
         let (command, keys) = (self.command, &mut *self.keys);
         (keys.selected, keys.is_logged) = (self.client.db, false);
         (keys.counts_lookups, keys.touches) = (command.has(Flags::READONLY), self.client.touches);
-        let (mark, changes, started) = (self.client.reply.mark(), keys.changes, keys.context.stopwatch.read());
+        let (mark, changes, started) =
+            (self.client.reply.mark(), keys.changes, keys.context.stopwatch.read());
         let outcome = (command.run)(self);
         let took = self.keys.context.stopwatch.read().saturating_sub(started);
         if let Err(error) = &outcome {
@@ -36,8 +37,16 @@ impl Call<'_> {
             self.server.stats.count_error(error);
         }
         self.server.stats.count_call(command, took, outcome.is_err());
-        if !command.has(Flags::SKIP_SLOWLOG) && self.server.config.slowlog_after.is_some_and(|threshold| took >= threshold) {
-            self.server.stats.slowlog.push(self.args, took, self.keys.now, self.client, self.server.config.slowlog_len);
+        if !command.has(Flags::SKIP_SLOWLOG)
+            && self.server.config.slowlog_after.is_some_and(|threshold| took >= threshold)
+        {
+            self.server.stats.slowlog.push(
+                self.args,
+                took,
+                self.keys.now,
+                self.client,
+                self.server.config.slowlog_len,
+            );
         }
         if self.keys.changes != changes && !self.keys.is_logged {
             self.keys.log(self.args);
@@ -45,7 +54,12 @@ impl Call<'_> {
     }
 
     /// Waits for `keys`, or where waiting is not allowed answers as a timeout would.
-    pub(super) fn block(&mut self, keys: &[&[u8]], awaits: Awaits, timeout: Option<Duration>) -> Result {
+    pub(super) fn block(
+        &mut self,
+        keys: &[&[u8]],
+        awaits: Awaits,
+        timeout: Option<Duration>,
+    ) -> Result {
         if self.in_transaction || self.client.origin == Origin::Replay {
             return self.answer(Reply::null_array);
         }
@@ -94,7 +108,11 @@ impl Call<'_> {
     /// Replies from the value under the first argument, which is `None` if the key is missing.
     #[inline]
     pub(super) fn view<T: Typed>(&mut self, write: impl Fn(Option<&mut T>, &mut Reply)) -> Result {
-        if self.keys.read(self.args[1], |value, _| write(Some(value), &mut self.client.reply))?.is_none() {
+        if self
+            .keys
+            .read(self.args[1], |value, _| write(Some(value), &mut self.client.reply))?
+            .is_none()
+        {
             write(None, &mut self.client.reply);
         }
         Ok(())

@@ -18,8 +18,13 @@ pub enum Origin {
     /// A log that is being replayed.
     Replay,
     /// A socket that only its owner may open.
-    Unix { path: String },
-    Tcp { address: String, local_address: String },
+    Unix {
+        path: String,
+    },
+    Tcp {
+        address: String,
+        local_address: String,
+    },
 }
 
 impl Origin {

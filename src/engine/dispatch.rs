@@ -5,7 +5,8 @@ use super::client::{Client, Origin, ReplyMode};
 use super::table::{self, Command, Flags};
 use super::{ClientHandle, Engine, Error, Result, blocking};
 
-const OUT_OF_MEMORY: Error = Error::fixed("OOM command not allowed when used memory > 'maxmemory'.");
+const OUT_OF_MEMORY: Error =
+    Error::fixed("OOM command not allowed when used memory > 'maxmemory'.");
 
 impl Engine {
     /// Runs one command, which must have at least a name, and leaves its reply with the client.
@@ -23,7 +24,9 @@ impl Engine {
             Err(error) => self.reject(&mut client, error),
             Ok(command) => match &mut client.transaction {
                 Some(transaction) if !command.has(Flags::NOT_QUEUED) => {
-                    transaction.commands.push((command, args.iter().map(|arg| arg.to_vec()).collect()));
+                    transaction
+                        .commands
+                        .push((command, args.iter().map(|arg| arg.to_vec()).collect()));
                     client.reply.status("QUEUED");
                 }
                 _ => {
@@ -32,7 +35,8 @@ impl Engine {
                 }
             },
         }
-        let is_skipped = mode == ReplyMode::SkipNext && client.last_command.is_none_or(|command| command.name != "client|reply");
+        let is_skipped = mode == ReplyMode::SkipNext
+            && client.last_command.is_none_or(|command| command.name != "client|reply");
         if is_skipped || client.reply_mode != ReplyMode::On {
             client.reply.bytes.truncate(mark);
         }
@@ -42,7 +46,15 @@ impl Engine {
 
     #[inline]
     pub(super) fn run(&mut self, client: &mut Client, command: &'static Command, args: &[&[u8]]) {
-        Call { args, command, keys: &mut self.keyspace, client, server: &mut self.server, in_transaction: false }.perform();
+        Call {
+            args,
+            command,
+            keys: &mut self.keyspace,
+            client,
+            server: &mut self.server,
+            in_transaction: false,
+        }
+        .perform();
     }
 
     #[inline]
@@ -54,9 +66,18 @@ impl Engine {
         } else if client.transaction.is_some() && command.has(Flags::NO_MULTI) {
             return Err("ERR Command not allowed inside a transaction".into());
         }
-        let Some(eviction) = self.server.config.eviction_on(self.keyspace.target()).filter(|_| client.origin != Origin::Replay) else { return Ok(()) };
+        let Some(eviction) = self
+            .server
+            .config
+            .eviction_on(self.keyspace.target())
+            .filter(|_| client.origin != Origin::Replay)
+        else {
+            return Ok(());
+        };
         let needs_room = match &client.transaction {
-            Some(queued) if command.name == "exec" => queued.commands.iter().any(|(command, _)| command.has(Flags::DENY_OOM)),
+            Some(queued) if command.name == "exec" => {
+                queued.commands.iter().any(|(command, _)| command.has(Flags::DENY_OOM))
+            }
             // Queueing takes memory too.
             Some(_) => !matches!(command.name, "discard" | "quit" | "reset"),
             None => command.has(Flags::DENY_OOM),
@@ -72,7 +93,10 @@ impl Engine {
             if command.name == "exec" {
                 client.transaction = None;
                 client.unwatch(&mut self.keyspace);
-                error = Error::quoting(&[b"EXECABORT Transaction discarded because of: ", error.0.strip_prefix(b"ERR ").unwrap_or(&error.0)]);
+                error = Error::quoting(&[
+                    b"EXECABORT Transaction discarded because of: ",
+                    error.0.strip_prefix(b"ERR ").unwrap_or(&error.0),
+                ]);
             }
         }
         self.server.stats.count_error(&error);

@@ -9,7 +9,8 @@ pub type Result<T = ()> = std::result::Result<T, Error>;
 
 impl Error {
     pub const SYNTAX: Self = Self::fixed("ERR syntax error");
-    pub const WRONG_TYPE: Self = Self::fixed("WRONGTYPE Operation against a key holding the wrong kind of value");
+    pub const WRONG_TYPE: Self =
+        Self::fixed("WRONGTYPE Operation against a key holding the wrong kind of value");
     pub const NOT_AN_INTEGER: Self = Self::fixed("ERR value is not an integer or out of range");
     pub const NOT_A_FLOAT: Self = Self::fixed("ERR value is not a valid float");
     pub const NO_SUCH_KEY: Self = Self::fixed("ERR no such key");
@@ -22,7 +23,12 @@ impl Error {
 
     /// Joins the parts. Servers format with C strings, so each part ends at its first NUL.
     pub fn quoting(parts: &[&[u8]]) -> Self {
-        Self(parts.iter().flat_map(|part| part.iter().copied().take_while(|byte| *byte != 0)).collect())
+        Self(
+            parts
+                .iter()
+                .flat_map(|part| part.iter().copied().take_while(|byte| *byte != 0))
+                .collect(),
+        )
     }
 
     pub fn arity(command: &str) -> Self {

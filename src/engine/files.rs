@@ -38,7 +38,9 @@ impl Files {
 
     /// Whether something that this run did not write lies at `path`.
     pub(super) fn is_foreign(&self, path: &Path) -> bool {
-        let is_it = |file: &File| file.metadata().is_ok_and(|own| Some((own.dev(), own.ino())) == identify(path));
+        let is_it = |file: &File| {
+            file.metadata().is_ok_and(|own| Some((own.dev(), own.ino())) == identify(path))
+        };
         path.symlink_metadata().is_ok() && !self.written.iter().any(|(_, file)| is_it(file))
     }
 
@@ -50,14 +52,17 @@ impl Files {
 impl Server {
     /// Writes a dump with mode 0600 beside `path`, syncs it and renames it into place. Returns its size.
     pub fn save(&mut self, keyspace: &Keyspace, path: &Path) -> Result<u64> {
-        let refusal = |why: &dyn std::fmt::Display| Error::from(format!("ERR cannot save to {}: {why}", path.display()));
+        let refusal = |why: &dyn std::fmt::Display| {
+            Error::from(format!("ERR cannot save to {}: {why}", path.display()))
+        };
         if self.files.is_input(path) {
             return Err(refusal(&"this run reads that file; choose another name"));
         } else if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
             return Err(refusal(&"it is not a regular file"));
         }
         let write = || -> std::result::Result<(u64, File), SaveError> {
-            let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+            let folder =
+                path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
             let folder_handle = File::open(folder)?;
             let draft = tempfile::Builder::new().prefix(".keyglass-save-").tempfile_in(folder)?;
             self.write_dump(keyspace, draft.as_file(), false)?;
@@ -74,8 +79,17 @@ impl Server {
         Ok(size)
     }
 
-    pub fn write_dump(&self, keyspace: &Keyspace, file: &File, is_log_base: bool) -> std::result::Result<(), SaveError> {
-        let options = SaveOptions { compresses: self.config.compresses, keeps_idle_times: self.config.eviction.policy.is_lru(), is_log_base };
+    pub fn write_dump(
+        &self,
+        keyspace: &Keyspace,
+        file: &File,
+        is_log_base: bool,
+    ) -> std::result::Result<(), SaveError> {
+        let options = SaveOptions {
+            compresses: self.config.compresses,
+            keeps_idle_times: self.config.eviction.policy.is_lru(),
+            is_log_base,
+        };
         keyspace.write_dump(file, options, &self.progress).map(drop)
     }
 }

@@ -31,13 +31,17 @@ fn match_one(pattern: &[u8], byte: u8) -> Option<&[u8]> {
         [b'?', rest @ ..] => return Some(rest),
         [b'[', b'^', class @ ..] => (true, class),
         [b'[', class @ ..] => (false, class),
-        [b'\\', wanted, rest @ ..] | [wanted, rest @ ..] => return (*wanted == byte).then_some(rest),
+        [b'\\', wanted, rest @ ..] | [wanted, rest @ ..] => {
+            return (*wanted == byte).then_some(rest);
+        }
     };
     let mut is_member = false;
     loop {
         let (low, high, rest) = match class {
             [b'\\', one, rest @ ..] => (one, one, rest),
-            [] | [b']', ..] => return (is_member != is_negated).then_some(class.get(1..).unwrap_or_default()),
+            [] | [b']', ..] => {
+                return (is_member != is_negated).then_some(class.get(1..).unwrap_or_default());
+            }
             [from, b'-', to, rest @ ..] => (from.min(to), from.max(to), rest),
             [one, rest @ ..] => (one, one, rest),
         };
@@ -63,7 +67,11 @@ mod tests {
             ("a**", "a", true),
             ("*", "", true),
         ] {
-            assert_eq!(matches(pattern.as_bytes(), text.as_bytes()), expected, "{pattern} on {text}");
+            assert_eq!(
+                matches(pattern.as_bytes(), text.as_bytes()),
+                expected,
+                "{pattern} on {text}"
+            );
         }
     }
 

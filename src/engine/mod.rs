@@ -78,7 +78,11 @@ impl Server {
 
 impl Engine {
     pub fn new(target: Target, config: Config, surroundings: Surroundings) -> Self {
-        let context = Context::new(Rules { target, limits: config.limits() }, surroundings.seed, surroundings.stopwatch);
+        let context = Context::new(
+            Rules { target, limits: config.limits() },
+            surroundings.seed,
+            surroundings.stopwatch,
+        );
         let mut keyspace = Keyspace::new(context, config.databases);
         let server = Server {
             config,
@@ -112,7 +116,12 @@ impl Engine {
     }
 
     /// Replaces all data with a dump's, and returns the offset at which the dump ends.
-    pub fn open_dump(&mut self, file: Arc<DumpFile>, target: Target, loading: Loading) -> std::result::Result<u64, OpenError> {
+    pub fn open_dump(
+        &mut self,
+        file: Arc<DumpFile>,
+        target: Target,
+        loading: Loading,
+    ) -> std::result::Result<u64, OpenError> {
         self.keyspace.open_dump(file, self.rules_for(target), loading, &self.server.progress)
     }
 

@@ -12,7 +12,7 @@ pub struct Cancelled;
 struct Shared {
     done: AtomicU64,
     total: AtomicU64,
-    is_cancelled: AtomicBool,
+    is_cancelled: Arc<AtomicBool>,
 }
 
 #[derive(Clone, Default)]
@@ -34,6 +34,11 @@ impl Progress {
 
     pub fn cancel(&self) {
         self.0.is_cancelled.store(true, Relaxed);
+    }
+
+    /// Setting this cancels, which is all that a signal handler can do.
+    pub fn cancel_flag(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.0.is_cancelled)
     }
 
     pub fn is_cancelled(&self) -> bool {

@@ -28,7 +28,14 @@ pub(super) struct Stats {
 impl Stats {
     pub fn new(started: Duration) -> Self {
         let commands = vec![CommandStats::default(); table::all().len()];
-        Self { started, connections: 0, peak_memory: 0, commands, errors: BTreeMap::new(), slowlog: Slowlog::default() }
+        Self {
+            started,
+            connections: 0,
+            peak_memory: 0,
+            commands,
+            errors: BTreeMap::new(),
+            slowlog: Slowlog::default(),
+        }
     }
 
     pub fn reset(&mut self) {
@@ -77,17 +84,36 @@ impl Slowlog {
     const MAX_ARG_BYTES: usize = 128;
 
     #[cold]
-    pub fn push(&mut self, args: &[&[u8]], took: Duration, now: i64, client: &Client, max_len: usize) {
+    pub fn push(
+        &mut self,
+        args: &[&[u8]],
+        took: Duration,
+        now: i64,
+        client: &Client,
+        max_len: usize,
+    ) {
         let shown = if args.len() > Self::MAX_ARGS { Self::MAX_ARGS - 1 } else { args.len() };
-        let abridge = |(index, arg): (usize, &&[u8])| match arg.len().checked_sub(Self::MAX_ARG_BYTES) {
-            _ if table::is_secret(args, index) => b"(redacted)".to_vec(),
-            Some(more @ 1..) => [&arg[..Self::MAX_ARG_BYTES], format!("... ({more} more bytes)").as_bytes()].concat(),
-            _ => arg.to_vec(),
-        };
-        let rest = (shown < args.len()).then(|| format!("... ({} more arguments)", args.len() - shown).into_bytes());
+        let abridge =
+            |(index, arg): (usize, &&[u8])| match arg.len().checked_sub(Self::MAX_ARG_BYTES) {
+                _ if table::is_secret(args, index) => b"(redacted)".to_vec(),
+                Some(more @ 1..) => {
+                    [&arg[..Self::MAX_ARG_BYTES], format!("... ({more} more bytes)").as_bytes()]
+                        .concat()
+                }
+                _ => arg.to_vec(),
+            };
+        let rest = (shown < args.len())
+            .then(|| format!("... ({} more arguments)", args.len() - shown).into_bytes());
         let args = args[..shown].iter().enumerate().map(abridge).chain(rest).collect();
         let (address, client_name) = (client.origin.addresses().0, client.name.clone());
-        self.entries.push_front(SlowEntry { id: self.next_id, at_seconds: now / 1000, took, args, address, client_name });
+        self.entries.push_front(SlowEntry {
+            id: self.next_id,
+            at_seconds: now / 1000,
+            took,
+            args,
+            address,
+            client_name,
+        });
         self.entries.truncate(max_len);
         self.next_id += 1;
     }

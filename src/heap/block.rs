@@ -191,7 +191,9 @@ mod tests {
                 block.resize(len);
                 model.resize(len, 0);
                 block.set_tag(tag);
-                if let (Some(ours), Some(theirs)) = (block.parts_mut().1.last_mut(), model.last_mut()) {
+                if let (Some(ours), Some(theirs)) =
+                    (block.parts_mut().1.last_mut(), model.last_mut())
+                {
                     (*ours, *theirs) = (9, 9);
                 }
                 let copy = block.clone();

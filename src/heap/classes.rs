@@ -50,7 +50,10 @@ mod tests {
     #[test]
     fn classes_follow_the_quantum_up_to_64_and_quarter_steps_above() {
         let large = [80, 96, 112, 128, 160, 192, 224, 256, 320];
-        assert_eq!(classes(Quantum::Eight), [&[8, 16, 24, 32, 40, 48, 56, 64], &large[..]].concat());
+        assert_eq!(
+            classes(Quantum::Eight),
+            [&[8, 16, 24, 32, 40, 48, 56, 64], &large[..]].concat()
+        );
         assert_eq!(classes(Quantum::Sixteen), [&[8, 16, 32, 48, 64], &large[..]].concat());
         assert_eq!(Quantum::Eight.class(12_310), 14_336);
     }

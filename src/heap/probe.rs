@@ -47,7 +47,9 @@ impl HeapReading {
         match self.part_filled() + self.purgeable() {
             ..NEGLIGIBLE => "Little is wasted: the gap is mostly the program itself.",
             waste if waste < self.allocated / 5 => "The gap is small for this much data.",
-            _ if self.purgeable() > self.part_filled() => "Freed pages are still held: MEMORY PURGE returns them.",
+            _ if self.purgeable() > self.part_filled() => {
+                "Freed pages are still held: MEMORY PURGE returns them."
+            }
             _ => "Pages are part-filled: new keys would reuse them, a reload would free them.",
         }
     }
@@ -91,7 +93,8 @@ pub struct Jemalloc;
 
 impl HeapProbe for Jemalloc {
     fn read(&self) -> HeapReading {
-        let stat = |value: tikv_jemalloc_ctl::Result<usize>| value.expect("built with stats") as u64;
+        let stat =
+            |value: tikv_jemalloc_ctl::Result<usize>| value.expect("built with stats") as u64;
         epoch::advance().expect("built with stats");
         HeapReading {
             allocated: stat(stats::allocated::read()),
@@ -115,14 +118,16 @@ impl HeapProbe for Jemalloc {
 
     fn report(&self) -> Vec<u8> {
         let mut text = Vec::new();
-        stats_print::stats_print(&mut text, stats_print::Options::default()).expect("a Vec takes any write");
+        stats_print::stats_print(&mut text, stats_print::Options::default())
+            .expect("a Vec takes any write");
         text
     }
 }
 
 fn class_fills() -> Vec<ClassFill> {
     // SAFETY: jemalloc rejects a read whose width is not that of the named statistic.
-    let narrow = |name: String| u64::from(unsafe { raw::read::<u32>(name.as_bytes()) }.unwrap_or(0));
+    let narrow =
+        |name: String| u64::from(unsafe { raw::read::<u32>(name.as_bytes()) }.unwrap_or(0));
     // SAFETY: as above.
     let wide = |name: String| unsafe { raw::read::<usize>(name.as_bytes()) }.unwrap_or(0) as u64;
     (0..narrow("arenas.nbins\0".into()))

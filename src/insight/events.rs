@@ -7,9 +7,12 @@ use crate::target::Limit;
 use crate::value::Cause;
 
 pub fn describe(event: &Event) -> String {
-    let limit = event.limit.as_ref().map(|(name, value)| format!("{name} {value}")).unwrap_or_default();
+    let limit =
+        event.limit.as_ref().map(|(name, value)| format!("{name} {value}")).unwrap_or_default();
     let why = match event.cause {
-        Cause::Over { limit: Limit::HashValue | Limit::SetValue | Limit::ZsetValue, reached } => format!("a {reached} B element is over {limit}"),
+        Cause::Over { limit: Limit::HashValue | Limit::SetValue | Limit::ZsetValue, reached } => {
+            format!("a {reached} B element is over {limit}")
+        }
         Cause::Over { limit: Limit::ListSize, .. } => format!("it outgrew one node of {limit}"),
         Cause::Over { reached, .. } => format!("{reached} elements are over {limit}"),
         Cause::Shrunk => format!("it is within half of {limit}"),
@@ -20,5 +23,12 @@ pub fn describe(event: &Event) -> String {
         Cause::NoRoomBesideKey => "the key leaves no room for it in the same block".into(),
     };
     let before = event.before.map_or("new".into(), units::bytes);
-    format!("{} {} → {}: {why} · {before} → {} · {}", word(&event.key), event.from, event.to, units::bytes(event.after), units::duration(event.took))
+    format!(
+        "{} {} → {}: {why} · {before} → {} · {}",
+        word(&event.key),
+        event.from,
+        event.to,
+        units::bytes(event.after),
+        units::duration(event.took)
+    )
 }

@@ -13,7 +13,15 @@ pub struct Gauges {
 
 impl Gauges {
     pub fn read(engine: &Engine) -> Self {
-        let max_memory = engine.server.config.eviction_on(engine.keyspace.target()).map(|eviction| eviction.max_memory);
-        Self { heap: engine.server.heap.read(), modelled: engine.keyspace.used_memory(), max_memory }
+        let max_memory = engine
+            .server
+            .config
+            .eviction_on(engine.keyspace.target())
+            .map(|eviction| eviction.max_memory);
+        Self {
+            heap: engine.server.heap.read(),
+            modelled: engine.keyspace.used_memory(),
+            max_memory,
+        }
     }
 }

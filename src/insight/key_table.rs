@@ -11,8 +11,21 @@ use crate::resp::word;
 use crate::target::Precision;
 use crate::value::Kind;
 
-pub const COLUMNS: [&str; 13] =
-    ["db", "key", "type", "encoding", "elements", "memory_usage", "heap_bytes", "precision", "expires_at_ms", "idle_seconds", "frequency", "flags", "source"];
+pub const COLUMNS: [&str; 13] = [
+    "db",
+    "key",
+    "type",
+    "encoding",
+    "elements",
+    "memory_usage",
+    "heap_bytes",
+    "precision",
+    "expires_at_ms",
+    "idle_seconds",
+    "frequency",
+    "flags",
+    "source",
+];
 
 #[derive(Debug, Serialize)]
 pub struct KeyRow<'a> {
@@ -38,18 +51,28 @@ impl<'a> KeyRow<'a> {
     pub fn new(key: &'a KeyRecord, now: i64, big: &BigKeys, source: &'a str) -> Self {
         let (summary, price) = (&key.survey.summary, &key.survey.summary.price);
         let is_known = price.precision != Precision::Unknown;
-        let flags = super::flags(summary.kind, summary.elements, price.usage(), key.expires_at, now, big).map(Cow::Borrowed);
+        let flags =
+            super::flags(summary.kind, summary.elements, price.usage(), key.expires_at, now, big)
+                .map(Cow::Borrowed);
         Self {
             db: key.db,
             key: word(key.name),
-            type_name: key.survey.module.as_ref().map_or(summary.kind.name().into(), |name| word(name)),
+            type_name: key
+                .survey
+                .module
+                .as_ref()
+                .map_or(summary.kind.name().into(), |name| word(name)),
             encoding: summary.encoding.name(),
             elements: (summary.kind != Kind::Module).then_some(summary.elements),
             memory_usage: is_known.then_some(price.usage()),
             heap_bytes: is_known.then_some(price.cost.heap()),
             precision: price.precision.name(),
             expires_at_ms: key.expires_at,
-            idle_seconds: if let Access::IdleSeconds(seconds) = key.access { Some(seconds) } else { None },
+            idle_seconds: if let Access::IdleSeconds(seconds) = key.access {
+                Some(seconds)
+            } else {
+                None
+            },
             frequency: if let Access::Frequency(count) = key.access { Some(count) } else { None },
             flags: flags.reduce(|all, flag| format!("{all} {flag}").into()).unwrap_or_default(),
             source,
@@ -81,12 +104,14 @@ impl KeyFilter {
         let summary = &key.survey.summary;
         (self.kinds.is_empty() || self.kinds.contains(&summary.kind))
             && (self.dbs.is_empty() || self.dbs.contains(&key.db))
-            && (self.min_bytes.unwrap_or(0)..=self.max_bytes.unwrap_or(u64::MAX)).contains(&summary.price.usage())
+            && (self.min_bytes.unwrap_or(0)..=self.max_bytes.unwrap_or(u64::MAX))
+                .contains(&summary.price.usage())
             && self.ttl.is_none_or(|ttl| match ttl {
                 TtlFilter::Without => key.expires_at.is_none(),
                 TtlFilter::With => key.expires_at.is_some(),
                 TtlFilter::Expired => key.expires_at.is_some_and(|time| time < now),
             })
-            && (self.patterns.is_empty() || self.patterns.iter().any(|pattern| glob::matches(pattern, key.name)))
+            && (self.patterns.is_empty()
+                || self.patterns.iter().any(|pattern| glob::matches(pattern, key.name)))
     }
 }

@@ -37,7 +37,10 @@ impl Ledger {
         let (keyspace, mut ledger) = (&engine.keyspace, Self::default());
         keyspace.summarise_all(&engine.server.progress, |_, _, summary| ledger.add(summary))?;
         keyspace.dbs().iter().for_each(|db| ledger.add_tables(db.table_bytes(keyspace.target())));
-        ledger.compare_with(keyspace.dump().and_then(|dump| dump.info.used_memory), keyspace.target());
+        ledger.compare_with(
+            keyspace.dump().and_then(|dump| dump.info.used_memory),
+            keyspace.target(),
+        );
         Ok(ledger)
     }
 
@@ -59,7 +62,12 @@ impl Ledger {
 
     pub fn lines(&self) -> Vec<Line> {
         let tables = [("main table", self.key_tables), ("expiry table", self.expiry_tables)];
-        self.values.parts().into_iter().chain(tables).map(|(name, bytes)| Line { name, bytes }).collect()
+        self.values
+            .parts()
+            .into_iter()
+            .chain(tables)
+            .map(|(name, bytes)| Line { name, bytes })
+            .collect()
     }
 
     pub fn dataset_bytes(&self) -> u64 {
@@ -68,6 +76,10 @@ impl Ledger {
 
     pub fn reconciliation(&self) -> Option<Reconciliation> {
         let (recorded_used_memory, empty_server) = self.recorded?;
-        Some(Reconciliation { recorded_used_memory, empty_server, unexplained: recorded_used_memory as i64 - (empty_server + self.dataset_bytes()) as i64 })
+        Some(Reconciliation {
+            recorded_used_memory,
+            empty_server,
+            unexplained: recorded_used_memory as i64 - (empty_server + self.dataset_bytes()) as i64,
+        })
     }
 }

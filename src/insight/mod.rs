@@ -14,11 +14,21 @@ use crate::engine::config::BigKeys;
 use crate::value::Kind;
 
 /// The words that mark a key out, most pressing first.
-pub fn flags(kind: Kind, elements: u64, usage: u64, expires_at: Option<i64>, now: i64, big: &BigKeys) -> impl Iterator<Item = &'static str> + use<> {
+pub fn flags(
+    kind: Kind,
+    elements: u64,
+    usage: u64,
+    expires_at: Option<i64>,
+    now: i64,
+    big: &BigKeys,
+) -> impl Iterator<Item = &'static str> + use<> {
     let is_big = match kind {
         Kind::String => elements > big.string_bytes,
         Kind::Bloom => usage > big.collection_bytes,
         _ => elements > big.elements || usage > big.collection_bytes,
     };
-    is_big.then_some("BIG").into_iter().chain(expires_at.map(|time| if time < now { "EXPIRED" } else { "TTL" }))
+    is_big
+        .then_some("BIG")
+        .into_iter()
+        .chain(expires_at.map(|time| if time < now { "EXPIRED" } else { "TTL" }))
 }

@@ -5,7 +5,7 @@
 //! patched in. So ranking costs commands nothing, and its memory does not grow with the data.
 
 use std::cmp::{Ordering, Reverse};
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
 use crate::encoding::dict::Hashed;
@@ -46,7 +46,12 @@ impl Row {
 
     pub fn find(keyspace: &Keyspace, (db, key): &DbKey) -> Option<Self> {
         let record = keyspace.dbs().get(*db)?.keys().peek(Hashed::new(key))?.value();
-        Some(Self { db: *db, key: key.clone(), brief: record.brief(key.len(), keyspace.target()), expires_at: keyspace.dbs()[*db].expiry(record) })
+        Some(Self {
+            db: *db,
+            key: key.clone(),
+            brief: record.brief(key.len(), keyspace.target()),
+            expires_at: keyspace.dbs()[*db].expiry(record),
+        })
     }
 }
 
@@ -107,7 +112,7 @@ pub struct Query {
 
 impl Query {
     #[inline]
-    fn wants(&self, key: &[u8]) -> bool {
+    pub fn wants(&self, key: &[u8]) -> bool {
         self.pattern.as_ref().is_none_or(|pattern| glob::matches(pattern, key))
     }
 }
@@ -143,7 +148,15 @@ struct Pass {
 
 impl Pass {
     fn new(query: Query, reach: usize) -> Self {
-        Self { query, db: 0, position: 0, before: Leaders::new(reach), after: Leaders::new(reach), counts: [0; 2], largest: 0 }
+        Self {
+            query,
+            db: 0,
+            position: 0,
+            before: Leaders::new(reach),
+            after: Leaders::new(reach),
+            counts: [0; 2],
+            largest: 0,
+        }
     }
 
     /// Looks at up to `buckets` buckets, and returns whether the pass is complete.
@@ -156,7 +169,8 @@ impl Pass {
             };
             self.position += 1;
             for entry in bucket.filter(|entry| self.query.wants(entry.key())) {
-                let (key, brief) = (entry.key(), entry.value().brief(entry.key().len(), keyspace.target()));
+                let (key, brief) =
+                    (entry.key(), entry.value().brief(entry.key().len(), keyspace.target()));
                 let place = Place::new(brief.usage, self.db, key);
                 let is_before = match &self.query.anchor {
                     Anchor::Top => false,
@@ -165,10 +179,16 @@ impl Pass {
                 };
                 self.counts[usize::from(!is_before)] += 1;
                 self.largest = self.largest.max(brief.usage);
-                let row = || Row { db: self.db, key: key.into(), brief, expires_at: db.expiry(entry.value()) };
+                let row = || Row {
+                    db: self.db,
+                    key: key.into(),
+                    brief,
+                    expires_at: db.expiry(entry.value()),
+                };
                 if is_before && self.before.worst().is_none_or(|worst| place > worst.0.place()) {
                     self.before.push(Reverse(row()));
-                } else if !is_before && self.after.worst().is_none_or(|worst| place < worst.place()) {
+                } else if !is_before && self.after.worst().is_none_or(|worst| place < worst.place())
+                {
                     self.after.push(row());
                 }
             }
@@ -219,14 +239,16 @@ impl Ranking {
         self.patch(keyspace, &changes.keys);
         let running = self.pass.as_ref().map_or(&self.window.query, |pass| &pass.query);
         if running != query || (!self.is_current && self.pass.is_none()) {
-            (self.pass, self.missed, self.is_current) = (Some(Pass::new(query.clone(), REACH)), Vec::new(), true);
+            (self.pass, self.missed, self.is_current) =
+                (Some(Pass::new(query.clone(), REACH)), Vec::new(), true);
         } else if self.pass.is_some() && self.is_current {
             self.missed.extend(changes.keys);
         }
         if let Some(pass) = &mut self.pass {
             // Entries move during a rehash, so a pass that spans several slices can miss some.
             let is_complete = pass.advance(keyspace, Self::SLICE);
-            self.is_current &= is_complete || keyspace.dbs().iter().all(|db| db.keys().rehashing().is_none());
+            self.is_current &=
+                is_complete || keyspace.dbs().iter().all(|db| db.keys().rehashing().is_none());
             if let Some(pass) = self.pass.take_if(|_| is_complete) {
                 self.window = Arc::new(pass.finish());
                 let missed = std::mem::take(&mut self.missed);
@@ -241,11 +263,22 @@ impl Ranking {
             return;
         }
         let window = Arc::make_mut(&mut self.window);
-        let (first, last) = (window.rows.first().filter(|_| window.above > 0).cloned(), window.rows.last().filter(|_| window.below > 0).cloned());
-        let changed: std::collections::BTreeSet<_> = changed.iter().filter(|key| window.query.wants(&key.1)).map(|key| (key.0, &key.1[..])).collect();
+        let (first, last) = (
+            window.rows.first().filter(|_| window.above > 0).cloned(),
+            window.rows.last().filter(|_| window.below > 0).cloned(),
+        );
+        let changed: BTreeSet<_> = changed
+            .iter()
+            .filter(|key| window.query.wants(&key.1))
+            .map(|key| (key.0, &key.1[..]))
+            .collect();
         window.rows.retain(|row| !changed.contains(&(row.db, &row.key[..])));
-        let fresh = changed.iter().filter_map(|(db, key)| Row::find(keyspace, &(*db, (*key).into())));
-        window.rows.extend(fresh.filter(|row| first.as_ref().is_none_or(|first| row >= first) && last.as_ref().is_none_or(|last| row <= last)));
+        let fresh =
+            changed.iter().filter_map(|(db, key)| Row::find(keyspace, &(*db, (*key).into())));
+        window.rows.extend(fresh.filter(|row| {
+            first.as_ref().is_none_or(|first| row >= first)
+                && last.as_ref().is_none_or(|last| row <= last)
+        }));
         window.rows.sort();
         if window.above == 0 && window.query.pattern.is_none() {
             window.rows.truncate(2 * REACH);

@@ -67,7 +67,14 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(saved_at: i64, today: i64) -> Self {
-        Self { ledger: Ledger::default(), dbs: BTreeMap::new(), top: Leaders::new(TOP_KEYS), saved_at, today, expired: Default::default() }
+        Self {
+            ledger: Ledger::default(),
+            dbs: BTreeMap::new(),
+            top: Leaders::new(TOP_KEYS),
+            saved_at,
+            today,
+            expired: Default::default(),
+        }
     }
 
     #[inline]
@@ -78,14 +85,25 @@ impl Reporter {
         if let Some(time) = key.expires_at.filter(|time| *time < self.today.max(self.saved_at)) {
             self.expired[usize::from(time >= self.saved_at)].add(summary.price.cost.heap());
         }
-        if self.top.worst().is_none_or(|worst| Place::new(summary.price.usage(), key.db, key.name) < worst.place()) {
-            self.top.push(Row { db: key.db, key: key.name.into(), brief: Brief::from(summary), expires_at: key.expires_at });
+        if self
+            .top
+            .worst()
+            .is_none_or(|worst| Place::new(summary.price.usage(), key.db, key.name) < worst.place())
+        {
+            self.top.push(Row {
+                db: key.db,
+                key: key.name.into(),
+                brief: Brief::from(summary),
+                expires_at: key.expires_at,
+            });
         }
     }
 
     pub fn finish(mut self, target: &Target, recorded: Option<u64>) -> Report {
         let table = |len| target.keyspace_table(TableModel::presized(target, len).shape());
-        self.dbs.values().for_each(|(keys, expiring)| self.ledger.add_tables((table(*keys), table(*expiring))));
+        self.dbs
+            .values()
+            .for_each(|(keys, expiring)| self.ledger.add_tables((table(*keys), table(*expiring))));
         self.ledger.compare_with(recorded, target);
         let top_rows = self.top.into_sorted();
         let top_key = |Row { db, key, brief, .. }: &Row| TopKey {

@@ -11,7 +11,11 @@ pub fn grouped(number: u64) -> String {
 pub fn bytes(bytes: u64) -> String {
     let power = (bytes.max(1).ilog2() / 10).min(4);
     let scaled = bytes as f64 / 1024f64.powi(power as i32);
-    format!("{scaled:.*} {}", usize::from(power > 0 && scaled < 99.95), ["B", "KB", "MB", "GB", "TB"][power as usize])
+    format!(
+        "{scaled:.*} {}",
+        usize::from(power > 0 && scaled < 99.95),
+        ["B", "KB", "MB", "GB", "TB"][power as usize]
+    )
 }
 
 /// A count with its noun, such as "1 key" or "2,000 entries".

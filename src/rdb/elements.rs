@@ -48,7 +48,8 @@ pub(super) fn read_block<'r>(reader: &'r mut Reader, record: Record) -> Result<O
     if record == (Record::PackedHashWithTtls { has_minimum: true }) {
         reader.int64()?;
     }
-    let is_block = pack_layout(record).is_some() || matches!(record, Record::Intset | Record::Zipmap);
+    let is_block =
+        pack_layout(record).is_some() || matches!(record, Record::Intset | Record::Zipmap);
     is_block.then(|| reader.string()).transpose()
 }
 
@@ -56,7 +57,9 @@ impl<'r, 'a> Collection<'r, 'a> {
     pub fn from_block(block: Saved, record: Record) -> Result<Self> {
         let bytes = block.to_vec()?;
         let source = match pack_layout(record) {
-            Some((format, stride)) => Source::Pack { pack: Pack::from_bytes(format, bytes)?, stride },
+            Some((format, stride)) => {
+                Source::Pack { pack: Pack::from_bytes(format, bytes)?, stride }
+            }
             None if record == Record::Intset => Source::Ints(Intset::from_bytes(bytes)?),
             None => match read_zipmap(&bytes) {
                 Some(pack) => Source::Pack { pack, stride: 2 },
@@ -72,8 +75,13 @@ impl<'r, 'a> Collection<'r, 'a> {
     }
 
     pub fn inline(reader: &'r mut Reader<'a>, record: Record) -> Result<Self> {
-        let minimum_expiry = if record == Record::Hash(TtlLayout::Relative) { reader.int64()? } else { 0 };
-        Ok(Self { len: reader.count()?, source: Source::Inline { reader, record, minimum_expiry }, wanted: usize::MAX })
+        let minimum_expiry =
+            if record == Record::Hash(TtlLayout::Relative) { reader.int64()? } else { 0 };
+        Ok(Self {
+            len: reader.count()?,
+            source: Source::Inline { reader, record, minimum_expiry },
+            wanted: usize::MAX,
+        })
     }
 
     pub fn pack(&self) -> Option<&Pack> {
@@ -89,42 +97,74 @@ impl<'r, 'a> Collection<'r, 'a> {
     }
 
     #[inline]
-    pub fn members(self, scratch: &mut Scratch, mut visit: impl FnMut(Element) -> Result<()>) -> Result<()> {
+    pub fn members(
+        self,
+        scratch: &mut Scratch,
+        mut visit: impl FnMut(Element) -> Result<()>,
+    ) -> Result<()> {
         match self.source {
-            Source::Inline { reader, .. } => (0..self.len).try_for_each(|_| visit(reader.string()?.expand_up_to(self.wanted, &mut scratch.value)?)),
+            Source::Inline { reader, .. } => (0..self.len).try_for_each(|_| {
+                visit(reader.string()?.expand_up_to(self.wanted, &mut scratch.value)?)
+            }),
             Source::Pack { pack, .. } => pack.iter().try_for_each(visit),
             Source::Ints(ints) => ints.iter().map(Element::Int).try_for_each(visit),
         }
     }
 
     #[inline]
-    pub fn scored(self, scratch: &mut Scratch, mut visit: impl FnMut(&[u8], f64) -> Result<()>) -> Result<()> {
-        let mut checked = |member: &[u8], score: Option<f64>| match score.filter(|score| !score.is_nan()) {
-            Some(score) => visit(member, score),
-            None => malformed("a score is not a number"),
-        };
+    pub fn scored(
+        self,
+        scratch: &mut Scratch,
+        mut visit: impl FnMut(&[u8], f64) -> Result<()>,
+    ) -> Result<()> {
+        let mut checked =
+            |member: &[u8], score: Option<f64>| match score.filter(|score| !score.is_nan()) {
+                Some(score) => visit(member, score),
+                None => malformed("a score is not a number"),
+            };
         match self.source {
             Source::Inline { reader, record, .. } => (0..self.len).try_for_each(|_| {
                 reader.string_into(&mut scratch.name)?;
                 let is_binary = record == Record::SortedSet { binary_scores: true };
-                checked(&scratch.name, if is_binary { Some(f64::from_le_bytes(reader.array()?)) } else { read_text_score(reader)? })
+                checked(
+                    &scratch.name,
+                    if is_binary {
+                        Some(f64::from_le_bytes(reader.array()?))
+                    } else {
+                        read_text_score(reader)?
+                    },
+                )
             }),
-            Source::Pack { pack, .. } => pack.iter().pairs().try_for_each(|(member, score)| checked(&member.text(), read_score(score))),
+            Source::Pack { pack, .. } => pack
+                .iter()
+                .pairs()
+                .try_for_each(|(member, score)| checked(&member.text(), read_score(score))),
             Source::Ints(_) => unreachable!("an intset has no scores"),
         }
     }
 
     #[inline]
-    pub fn fields(self, scratch: &mut Scratch, mut visit: impl FnMut(Field) -> Result<()>) -> Result<()> {
+    pub fn fields(
+        self,
+        scratch: &mut Scratch,
+        mut visit: impl FnMut(Field) -> Result<()>,
+    ) -> Result<()> {
         let (reader, record, minimum) = match self.source {
             Source::Inline { reader, record, minimum_expiry } => (reader, record, minimum_expiry),
-            Source::Pack { pack, stride } => return packed_fields(&pack, pack.start(), stride).try_for_each(visit),
+            Source::Pack { pack, stride } => {
+                return packed_fields(&pack, pack.start(), stride).try_for_each(visit);
+            }
             Source::Ints(_) => unreachable!("an intset has no fields"),
         };
         for _ in 0..self.len {
             let leading = match record {
-                Record::Hash(TtlLayout::Absolute) => Some(reader.length()? as i64).filter(|time| *time != 0),
-                Record::Hash(TtlLayout::Relative) => reader.length()?.checked_sub(1).map(|after| minimum.wrapping_add_unsigned(after)),
+                Record::Hash(TtlLayout::Absolute) => {
+                    Some(reader.length()? as i64).filter(|time| *time != 0)
+                }
+                Record::Hash(TtlLayout::Relative) => reader
+                    .length()?
+                    .checked_sub(1)
+                    .map(|after| minimum.wrapping_add_unsigned(after)),
                 _ => None,
             };
             reader.string_into(&mut scratch.name)?;
@@ -182,7 +222,9 @@ impl SavedNode<'_> {
     pub fn contents(self) -> Result<Contents> {
         match self {
             Self::Ready(contents) => Ok(contents),
-            Self::Block(block, format) => Ok(Contents::Packed(Pack::from_bytes(format, block.to_vec()?)?)),
+            Self::Block(block, format) => {
+                Ok(Contents::Packed(Pack::from_bytes(format, block.to_vec()?)?))
+            }
         }
     }
 
@@ -190,23 +232,42 @@ impl SavedNode<'_> {
         if let Self::Block(block, format) = self
             && let Some(entries) = format.header_count(&block.head()?, block.len())?
         {
-            return Ok(NodeSize { entries, raw_bytes: block.len(), lzf_bytes: None, is_plain: false });
+            return Ok(NodeSize {
+                entries,
+                raw_bytes: block.len(),
+                lzf_bytes: None,
+                is_plain: false,
+            });
         }
         Ok(Node::Raw(self.contents()?).size())
     }
 }
 
 /// The nodes that a saved list has once it is loaded, some of which may be empty.
-pub(super) fn list_nodes(reader: &mut Reader, record: Record, rules: &NodeRules, mut visit: impl FnMut(SavedNode) -> Result<()>) -> Result<()> {
-    let Record::Quicklist(format) = record else { return old_list_nodes(reader, record, rules, visit) };
+pub(super) fn list_nodes(
+    reader: &mut Reader,
+    record: Record,
+    rules: &NodeRules,
+    mut visit: impl FnMut(SavedNode) -> Result<()>,
+) -> Result<()> {
+    let Record::Quicklist(format) = record else {
+        return old_list_nodes(reader, record, rules, visit);
+    };
     for _ in 0..reader.count()? {
         let container = if format == PackFormat::Listpack { reader.length()? } else { PACKED_NODE };
         let block = reader.string()?;
         visit(match container {
             PACKED_NODE if format == rules.format => SavedNode::Block(block, format),
-            PACKED_NODE => SavedNode::Ready(Contents::Packed(Pack::from_bytes(format, block.to_vec()?)?.into_format(rules.format))),
-            PLAIN_NODE if format == rules.format => SavedNode::Ready(Contents::Plain(block.to_vec()?)),
-            PLAIN_NODE => SavedNode::Ready(Contents::Packed(Pack::from_elements(rules.format, [Element::Bytes(&block.to_vec()?)]))),
+            PACKED_NODE => SavedNode::Ready(Contents::Packed(
+                Pack::from_bytes(format, block.to_vec()?)?.into_format(rules.format),
+            )),
+            PLAIN_NODE if format == rules.format => {
+                SavedNode::Ready(Contents::Plain(block.to_vec()?))
+            }
+            PLAIN_NODE => SavedNode::Ready(Contents::Packed(Pack::from_elements(
+                rules.format,
+                [Element::Bytes(&block.to_vec()?)],
+            ))),
             _ => return malformed("a list node is of an unknown kind"),
         })?;
     }
@@ -214,12 +275,25 @@ pub(super) fn list_nodes(reader: &mut Reader, record: Record, rules: &NodeRules,
 }
 
 /// A list from before quicklists has no nodes, and gets them as if by pushes.
-fn old_list_nodes(reader: &mut Reader, record: Record, rules: &NodeRules, mut visit: impl FnMut(SavedNode) -> Result<()>) -> Result<()> {
+fn old_list_nodes(
+    reader: &mut Reader,
+    record: Record,
+    rules: &NodeRules,
+    mut visit: impl FnMut(SavedNode) -> Result<()>,
+) -> Result<()> {
     let mut open = Pack::new(rules.format);
     let mut push = |element: Element| {
-        let size = NodeSize { entries: open.len(), raw_bytes: open.byte_len(), lzf_bytes: None, is_plain: false };
+        let size = NodeSize {
+            entries: open.len(),
+            raw_bytes: open.byte_len(),
+            lzf_bytes: None,
+            is_plain: false,
+        };
         if !rules.has_room(size, element.text_len()) {
-            visit(SavedNode::Ready(Contents::Packed(std::mem::replace(&mut open, Pack::new(rules.format)))))?;
+            visit(SavedNode::Ready(Contents::Packed(std::mem::replace(
+                &mut open,
+                Pack::new(rules.format),
+            ))))?;
         }
         if element.text_len() >= rules.plain_from {
             return visit(SavedNode::Ready(Contents::Plain(element.to_vec())));
@@ -228,7 +302,9 @@ fn old_list_nodes(reader: &mut Reader, record: Record, rules: &NodeRules, mut vi
         Ok(())
     };
     if record == Record::ZiplistList {
-        Pack::from_bytes(PackFormat::Ziplist, reader.string()?.to_vec()?)?.iter().try_for_each(&mut push)?;
+        Pack::from_bytes(PackFormat::Ziplist, reader.string()?.to_vec()?)?
+            .iter()
+            .try_for_each(&mut push)?;
     } else {
         Collection::inline(reader, record)?.members(&mut Scratch::default(), &mut push)?;
     }

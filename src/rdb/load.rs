@@ -45,17 +45,29 @@ impl<'a> Loader<'a> {
         if is_named {
             self.reader.string()?;
         }
-        Record::from_code(code, self.server).ok_or_else(|| Fault::UnknownRecord { version: self.version, code }.into())
+        Record::from_code(code, self.server)
+            .ok_or_else(|| Fault::UnknownRecord { version: self.version, code }.into())
     }
 
-    fn survey_at(&mut self, offset: u64, is_named: bool, key: KeyShape) -> Result<(Record, Survey)> {
+    fn survey_at(
+        &mut self,
+        offset: u64,
+        is_named: bool,
+        key: KeyShape,
+    ) -> Result<(Record, Survey)> {
         let record = self.enter(offset, is_named)?;
-        Ok((record, Surveyor { rules: self.rules, key, scratch: &mut self.scratch }.survey(&mut self.reader, record)?))
+        Ok((
+            record,
+            Surveyor { rules: self.rules, key, scratch: &mut self.scratch }
+                .survey(&mut self.reader, record)?,
+        ))
     }
 
     /// Surveys the key whose type code is at `offset`.
     pub fn survey(&mut self, offset: u64, key: KeyShape) -> std::result::Result<Survey, RdbError> {
-        self.survey_at(offset, true, key).map(|(_, survey)| survey).map_err(|fault| self.reader.locate(fault))
+        self.survey_at(offset, true, key)
+            .map(|(_, survey)| survey)
+            .map_err(|fault| self.reader.locate(fault))
     }
 
     /// The record at `offset` as it lies in the file: its layout, and its value's bytes.
@@ -63,22 +75,37 @@ impl<'a> Loader<'a> {
         let mut span = || {
             let record = self.enter(offset, true)?;
             let start = self.reader.offset();
-            Surveyor { rules: self.rules, key: KeyShape::default(), scratch: &mut self.scratch }.survey(&mut self.reader, record)?;
+            Surveyor { rules: self.rules, key: KeyShape::default(), scratch: &mut self.scratch }
+                .survey(&mut self.reader, record)?;
             let len = self.reader.offset() - start;
             self.reader.seek(start);
             Ok((record, len as usize))
         };
         let (record, len) = span().map_err(|fault| self.reader.locate(fault))?;
-        self.reader.bytes(len).map(|bytes| (record, bytes)).map_err(|fault| RdbError { fault, offset })
+        self.reader
+            .bytes(len)
+            .map(|bytes| (record, bytes))
+            .map_err(|fault| RdbError { fault, offset })
     }
 
     /// Loads the key whose type code is at `offset`.
     #[inline]
-    pub fn load(&mut self, offset: u64, key: KeyShape, plan: &Plan) -> std::result::Result<Value, RdbError> {
-        self.enter(offset, true).and_then(|record| self.build(record, key, plan)).map_err(|fault| self.reader.locate(fault))
+    pub fn load(
+        &mut self,
+        offset: u64,
+        key: KeyShape,
+        plan: &Plan,
+    ) -> std::result::Result<Value, RdbError> {
+        self.enter(offset, true)
+            .and_then(|record| self.build(record, key, plan))
+            .map_err(|fault| self.reader.locate(fault))
     }
 
-    pub fn survey_and_load(&mut self, offset: u64, key: KeyShape) -> std::result::Result<Value, RdbError> {
+    pub fn survey_and_load(
+        &mut self,
+        offset: u64,
+        key: KeyShape,
+    ) -> std::result::Result<Value, RdbError> {
         let plan = self.survey(offset, key)?.plan();
         self.load(offset, key, &plan)
     }
@@ -94,9 +121,13 @@ impl<'a> Loader<'a> {
     fn build(&mut self, record: Record, key: KeyShape, plan: &Plan) -> Result<Value> {
         let (reader, rules, scratch) = (&mut self.reader, self.rules, &mut self.scratch);
         let value = match (record, plan.kind) {
-            (Record::String, _) => return Ok(Str::new(reader.string()?.expand(&mut scratch.value)?, key, rules).into()),
+            (Record::String, _) => {
+                return Ok(Str::new(reader.string()?.expand(&mut scratch.value)?, key, rules).into());
+            }
             (Record::Stream(format), _) => stream::load(reader, format, rules.target)?.into(),
-            (Record::Module | Record::Array, _) => module::load(reader, record, self.server, rules)?,
+            (Record::Module | Record::Array, _) => {
+                module::load(reader, record, self.server, rules)?
+            }
             (_, Kind::List) => load_list(reader, record, plan.encoding, rules)?.into(),
             (_, kind) => {
                 let items = match read_block(reader, record)? {
@@ -107,7 +138,9 @@ impl<'a> Loader<'a> {
                 match (kept_as(record, items.len, rules), kind) {
                     (Some(compact), _) => keep_block(items, kind, compact, rules)?,
                     (None, Kind::Set) => load_set(items, table, rules, scratch)?.into(),
-                    (None, Kind::SortedSet) => load_sorted_set(items, table, rules, scratch)?.into(),
+                    (None, Kind::SortedSet) => {
+                        load_sorted_set(items, table, rules, scratch)?.into()
+                    }
                     (None, _) => load_hash(items, table, plan.encoding, rules, scratch)?.into(),
                 }
             }
@@ -131,7 +164,8 @@ fn keep_block(items: Collection, kind: Kind, compact: Compact, rules: &Rules) ->
 
 /// A skiplist relies on real scores and distinct members, and any pack may become one.
 fn check_scored(pack: Pack) -> Result<Pack> {
-    let mut members = HashSet::with_capacity_and_hasher(pack.len() / 2, foldhash::fast::FixedState::default());
+    let mut members =
+        HashSet::with_capacity_and_hasher(pack.len() / 2, foldhash::fast::FixedState::default());
     for (member, score) in pack.iter().pairs() {
         if read_score(score).is_none() {
             return malformed("a score is not a number");
@@ -142,8 +176,14 @@ fn check_scored(pack: Pack) -> Result<Pack> {
     Ok(pack)
 }
 
-fn load_list(reader: &mut Reader, record: Record, encoding: Encoding, rules: &Rules) -> Result<List> {
-    let mut list = (encoding == Encoding::Quicklist).then(|| List::Quick(list::empty_quicklist(rules)));
+fn load_list(
+    reader: &mut Reader,
+    record: Record,
+    encoding: Encoding,
+    rules: &Rules,
+) -> Result<List> {
+    let mut list =
+        (encoding == Encoding::Quicklist).then(|| List::Quick(list::empty_quicklist(rules)));
     list_nodes(reader, record, &rules.list_nodes(), |node| {
         match (&mut list, node.contents()?) {
             (_, contents) if contents.entries() == 0 => {}
@@ -156,10 +196,17 @@ fn load_list(reader: &mut Reader, record: Record, encoding: Encoding, rules: &Ru
     Ok(list.unwrap_or_else(|| List::new(rules)))
 }
 
-fn load_set(items: Collection, table: Option<TableModel>, rules: &Rules, scratch: &mut Scratch) -> Result<Set> {
+fn load_set(
+    items: Collection,
+    table: Option<TableModel>,
+    rules: &Rules,
+    scratch: &mut Scratch,
+) -> Result<Set> {
     if let Some(model) = table {
         let mut table = TableBuilder::new(rules.target, model);
-        items.members(scratch, |member| Ok(table.push(&member.text(), (), rules.target.set_member(member.text_len()))?))?;
+        items.members(scratch, |member| {
+            Ok(table.push(&member.text(), (), rules.target.set_member(member.text_len()))?)
+        })?;
         return Ok(Set::Table(Box::new(table.finish()?)));
     }
     let (mut ints, mut pack) = (Intset::default(), None);
@@ -167,7 +214,9 @@ fn load_set(items: Collection, table: Option<TableModel>, rules: &Rules, scratch
         let is_new = match (&mut pack, member.as_int()) {
             (None, Some(int)) => ints.insert(int),
             (pack, _) => {
-                let pack = pack.get_or_insert_with(|| Pack::from_elements(rules.profile().pack, ints.iter().map(Element::Int)));
+                let pack = pack.get_or_insert_with(|| {
+                    Pack::from_elements(rules.profile().pack, ints.iter().map(Element::Int))
+                });
                 pack.find(&member.text(), 1).is_none().then(|| pack.push_back(member)).is_some()
             }
         };
@@ -176,7 +225,12 @@ fn load_set(items: Collection, table: Option<TableModel>, rules: &Rules, scratch
     Ok(pack.map_or(Set::Ints(ints), Set::Packed))
 }
 
-fn load_sorted_set(items: Collection, table: Option<TableModel>, rules: &Rules, scratch: &mut Scratch) -> Result<SortedSet> {
+fn load_sorted_set(
+    items: Collection,
+    table: Option<TableModel>,
+    rules: &Rules,
+    scratch: &mut Scratch,
+) -> Result<SortedSet> {
     let Some(model) = table else {
         let mut members = Vec::new();
         items.scored(scratch, |member, score| {
@@ -196,10 +250,18 @@ fn load_sorted_set(items: Collection, table: Option<TableModel>, rules: &Rules, 
     Ok(SortedSet::Skiplist(Box::new(Ranked { list, scores: scores.finish()? })))
 }
 
-fn load_hash(items: Collection, table: Option<TableModel>, encoding: Encoding, rules: &Rules, scratch: &mut Scratch) -> Result<Hash> {
+fn load_hash(
+    items: Collection,
+    table: Option<TableModel>,
+    encoding: Encoding,
+    rules: &Rules,
+    scratch: &mut Scratch,
+) -> Result<Hash> {
     if let Some(model) = table {
         let mut table = HashTableBuilder::new(rules.target, model);
-        items.fields(scratch, |field| Ok(table.push(&field.name.text(), &field.value.text(), field.expires_at)?))?;
+        items.fields(scratch, |field| {
+            Ok(table.push(&field.name.text(), &field.value.text(), field.expires_at)?)
+        })?;
         return Ok(Hash::Table(Box::new(table.finish()?)));
     }
     let (mut pack, has_ttls) = (Pack::new(rules.profile().pack), encoding == Encoding::ListpackEx);

@@ -30,7 +30,10 @@ pub(super) fn type_name(id: u64) -> [u8; 9] {
 }
 
 fn bloom_id() -> u64 {
-    let digit = |letter| ALPHABET.iter().position(|other| *other == letter).expect("the name is in the alphabet") as u64;
+    let digit = |letter| {
+        ALPHABET.iter().position(|other| *other == letter).expect("the name is in the alphabet")
+            as u64
+    };
     BLOOM_TYPE_NAME.bytes().fold(0, |id, letter| id << 6 | digit(letter)) << 10 | BLOOM_VERSION
 }
 
@@ -83,7 +86,12 @@ fn size_array(reader: &mut Reader, target: Target) -> Result<(u64, Option<Cost>)
     Ok((elements as u64, target.profile.has_arrays.then(|| sizer.finish())))
 }
 
-pub(super) fn load(reader: &mut Reader, record: Record, written_by: Server, rules: &Rules) -> Result<Value> {
+pub(super) fn load(
+    reader: &mut Reader,
+    record: Record,
+    written_by: Server,
+    rules: &Rules,
+) -> Result<Value> {
     let start = reader.offset();
     let (kind, type_name, (elements, cost)) = if record == Record::Array {
         (Kind::Array, Kind::Array.name().to_owned(), size_array(reader, rules.target)?)
@@ -96,7 +104,15 @@ pub(super) fn load(reader: &mut Reader, record: Record, written_by: Server, rule
         (Kind::Module, type_name(id).escape_ascii().to_string(), (0, None))
     };
     let bytes = reader.copy(start..reader.offset())?;
-    Ok(Value::Opaque(Box::new(Opaque { kind, type_name, written_by, record_type: record.code(), record: bytes, elements, cost })))
+    Ok(Value::Opaque(Box::new(Opaque {
+        kind,
+        type_name,
+        written_by,
+        record_type: record.code(),
+        record: bytes,
+        elements,
+        cost,
+    })))
 }
 
 /// The error rate, the expansion (0 for none) and the layer count; then for each layer its
@@ -110,7 +126,8 @@ fn read_bloom(reader: &mut Reader) -> Result<Bloom> {
     let (error_rate, expansion) = (f64::from_le_bytes(reader.array()?), unsigned(reader)? as u32);
     let mut layers = Vec::new();
     for _ in 0..unsigned(reader)? {
-        let (capacity, items, hashes) = (unsigned(reader)?, unsigned(reader)?, unsigned(reader)? as u32);
+        let (capacity, items, hashes) =
+            (unsigned(reader)?, unsigned(reader)?, unsigned(reader)? as u32);
         expect(reader, STRING)?;
         layers.push(Layer { capacity, items, hashes, bits: reader.string()?.to_vec()? });
     }
@@ -119,7 +136,9 @@ fn read_bloom(reader: &mut Reader) -> Result<Bloom> {
 }
 
 pub(super) fn write_bloom<W: Write>(writer: &mut Writer<W>, bloom: &Bloom) {
-    let unsigned = |writer: &mut Writer<W>, numbers: &[u64]| numbers.iter().flat_map(|number| [UNSIGNED, *number]).for_each(|len| writer.length(len));
+    let unsigned = |writer: &mut Writer<W>, numbers: &[u64]| {
+        numbers.iter().flat_map(|number| [UNSIGNED, *number]).for_each(|len| writer.length(len))
+    };
     writer.length(bloom_id());
     writer.length(DOUBLE);
     writer.raw(&bloom.error_rate().to_le_bytes());

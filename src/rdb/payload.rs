@@ -17,7 +17,11 @@ pub enum PayloadError {
 }
 
 /// What `DUMP` gives.
-pub fn dump_payload(value: &Value, profile: &'static Profile, compresses: bool) -> Result<Vec<u8>, WriteError> {
+pub fn dump_payload(
+    value: &Value,
+    profile: &'static Profile,
+    compresses: bool,
+) -> Result<Vec<u8>, WriteError> {
     let mut writer = Writer::new(Checksummed::new(Vec::new()), profile);
     writer.compresses = compresses;
     writer.raw(&[writer.record_for(value).code()]);
@@ -27,7 +31,11 @@ pub fn dump_payload(value: &Value, profile: &'static Profile, compresses: bool) 
 }
 
 /// What `RESTORE` makes. Like a server, it refuses formats newer than the target's.
-pub fn restore_payload(payload: &[u8], key: KeyShape, rules: &Rules) -> Result<Value, PayloadError> {
+pub fn restore_payload(
+    payload: &[u8],
+    key: KeyShape,
+    rules: &Rules,
+) -> Result<Value, PayloadError> {
     let (covered, checksum) = payload.split_last_chunk().ok_or(PayloadError::Footer)?;
     let (body, version) = covered.split_last_chunk().ok_or(PayloadError::Footer)?;
     let (version, mut digest) = (u16::from_le_bytes(*version), new_checksum());
@@ -42,7 +50,12 @@ pub fn restore_payload(payload: &[u8], key: KeyShape, rules: &Rules) -> Result<V
 }
 
 /// The value as it would be after a save by `from` and a load under `rules`.
-pub fn re_encode(value: &Value, key: KeyShape, from: &'static Profile, rules: &Rules) -> Result<Value, Box<Fault>> {
+pub fn re_encode(
+    value: &Value,
+    key: KeyShape,
+    from: &'static Profile,
+    rules: &Rules,
+) -> Result<Value, Box<Fault>> {
     let mut writer = Writer::new(Vec::new(), from);
     let is_stream = matches!(value, Value::Stream(_));
     // The newest stream format holds everything, so nothing is lost on the way to an old target and back.
@@ -55,5 +68,6 @@ pub fn re_encode(value: &Value, key: KeyShape, from: &'static Profile, rules: &R
         _ if is_stream => Server::Redis,
         _ => from.server,
     };
-    Loader::new(Reader::new(&bytes, bytes.len() as u64), server, from.rdb_version, rules).load_unnamed(key)
+    Loader::new(Reader::new(&bytes, bytes.len() as u64), server, from.rdb_version, rules)
+        .load_unnamed(key)
 }

@@ -120,7 +120,16 @@ pub(super) fn new_checksum() -> Digest {
 
 impl<'a> Reader<'a> {
     pub fn new(source: &'a dyn ReadAt, size: u64) -> Self {
-        Self { source, size, buffer: Vec::new(), base: 0, at: 0, filled: 0, next_read: MIN_READ, checksum: None }
+        Self {
+            source,
+            size,
+            buffer: Vec::new(),
+            base: 0,
+            at: 0,
+            filled: 0,
+            next_read: MIN_READ,
+            checksum: None,
+        }
     }
 
     pub(super) fn checksummed(source: &'a dyn ReadAt, size: u64) -> Self {
@@ -138,7 +147,10 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn locate(&self, fault: Box<Fault>) -> RdbError {
-        RdbError { offset: if matches!(*fault, Fault::Cut) { self.size } else { self.offset() }, fault }
+        RdbError {
+            offset: if matches!(*fault, Fault::Cut) { self.size } else { self.offset() },
+            fault,
+        }
     }
 
     #[inline]
@@ -180,7 +192,9 @@ impl<'a> Reader<'a> {
             self.buffer.reserve_exact(wanted - self.buffer.len());
             self.buffer.resize(wanted, 0);
         }
-        self.source.fill_from(self.base + self.filled as u64, &mut self.buffer[self.filled..wanted]).map_err(Fault::Io)?;
+        self.source
+            .fill_from(self.base + self.filled as u64, &mut self.buffer[self.filled..wanted])
+            .map_err(Fault::Io)?;
         self.filled = wanted;
         Ok(())
     }
@@ -253,7 +267,9 @@ impl<'a> Reader<'a> {
                 return Ok(Saved::Lzf { data: self.bytes(stored)?, len: len as usize });
             }
             first => match self.length_after(first)? {
-                len @ 0..=MAX_STRING => return Ok(Saved::Plain(Element::Bytes(self.bytes(len as usize)?))),
+                len @ 0..=MAX_STRING => {
+                    return Ok(Saved::Plain(Element::Bytes(self.bytes(len as usize)?)));
+                }
                 _ => return malformed("a string is longer than 3 GiB"),
             },
         };

@@ -33,7 +33,9 @@ pub(super) const PACKED_NODE: u64 = 2;
 pub(super) fn parse_header(bytes: &[u8]) -> Option<(Server, u16)> {
     let header = std::str::from_utf8(bytes.get(..HEADER_BYTES)?).ok()?;
     let version = |magic| header.strip_prefix(magic)?.parse().ok().filter(|version| *version > 0);
-    version(REDIS_MAGIC).map(|version| (Server::Redis, version)).or(version(VALKEY_MAGIC).map(|version| (Server::Valkey, version)))
+    version(REDIS_MAGIC)
+        .map(|version| (Server::Redis, version))
+        .or(version(VALKEY_MAGIC).map(|version| (Server::Valkey, version)))
 }
 
 /// Whether these are the first bytes of a dump, even of one that is cut short within them.
@@ -63,12 +65,16 @@ pub enum Record {
     Set,
     Intset,
     PackedSet,
-    SortedSet { binary_scores: bool },
+    SortedSet {
+        binary_scores: bool,
+    },
     PackedSortedSet(PackFormat),
     Hash(TtlLayout),
     Zipmap,
     PackedHash(PackFormat),
-    PackedHashWithTtls { has_minimum: bool },
+    PackedHashWithTtls {
+        has_minimum: bool,
+    },
     /// The number is the stream format, 1 to 5.
     Stream(u8),
     Module,
@@ -117,7 +123,10 @@ fn belongs_to(server: Server, since: u16) -> bool {
 impl Record {
     #[inline]
     pub fn from_code(code: u8, server: Server) -> Option<Self> {
-        RECORDS.iter().find(|(own, _, since)| *own == code && belongs_to(server, *since)).map(|(_, record, _)| *record)
+        RECORDS
+            .iter()
+            .find(|(own, _, since)| *own == code && belongs_to(server, *since))
+            .map(|(_, record, _)| *record)
     }
 
     fn row(self) -> &'static (u8, Self, u16) {

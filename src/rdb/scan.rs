@@ -17,17 +17,15 @@ const FIRST_CHECKSUMMED_VERSION: u16 = 5;
 /// A record that belongs to no key, kept so that saving can write it back.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Carried {
+    /// The source code of one function library.
     Functions(Vec<u8>),
-    ModuleData { module: String, record: Vec<u8>, is_before_keys: bool },
+    ModuleData {
+        module: String,
+        record: Vec<u8>,
+        is_before_keys: bool,
+    },
     /// Modules attached something to keys. It is skipped, so it cannot be written back.
     KeyMetadata,
-}
-
-impl Carried {
-    /// The record of one function library.
-    pub fn library(code: &[u8]) -> Self {
-        Self::Functions([&[opcode::FUNCTION, 0x81][..], &(code.len() as u64).to_be_bytes(), code].concat())
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -68,7 +66,10 @@ pub struct KeyRecord<'a> {
 
 pub enum Item<'a> {
     /// How many keys a database says it has.
-    Expect { db: usize, keys: usize },
+    Expect {
+        db: usize,
+        keys: usize,
+    },
     Key(&'a KeyRecord<'a>),
 }
 
@@ -81,12 +82,27 @@ impl<'a> Scanner<'a> {
     /// Reads the header and the facts about the writer that follow it.
     pub fn open(source: &'a dyn ReadAt, size: u64) -> std::result::Result<Self, RdbError> {
         let mut reader = Reader::checksummed(source, size);
-        let header = reader.bytes(HEADER_BYTES.min(size as usize)).map_err(|fault| RdbError { fault, offset: 0 })?;
+        let header = reader
+            .bytes(HEADER_BYTES.min(size as usize))
+            .map_err(|fault| RdbError { fault, offset: 0 })?;
         let Some((dialect, version)) = parse_header(header) else {
-            let fault = if has_magic(header) && header.len() < HEADER_BYTES { Fault::Cut } else { Fault::Foreign };
+            let fault = if has_magic(header) && header.len() < HEADER_BYTES {
+                Fault::Cut
+            } else {
+                Fault::Foreign
+            };
             return Err(reader.locate(fault.into()));
         };
-        let info = DumpInfo { dialect, version, writer: None, bits: None, saved_at_ms: None, used_memory: None, is_log_base: false, carried: Vec::new() };
+        let info = DumpInfo {
+            dialect,
+            version,
+            writer: None,
+            bits: None,
+            saved_at_ms: None,
+            used_memory: None,
+            is_log_base: false,
+            carried: Vec::new(),
+        };
         let mut scanner = Self { reader, info };
         let mut leading = || {
             while scanner.reader.peek_byte()? == opcode::AUX {
@@ -106,7 +122,11 @@ impl<'a> Scanner<'a> {
 
     /// Shows `visit` every key. An error of its own stops the scan.
     #[inline]
-    pub fn scan<E: From<RdbError>>(&mut self, rules: &Rules, mut visit: impl FnMut(Item) -> std::result::Result<(), E>) -> std::result::Result<(), E> {
+    pub fn scan<E: From<RdbError>>(
+        &mut self,
+        rules: &Rules,
+        mut visit: impl FnMut(Item) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
         let mut stopped = Ok(());
         let scanned = self.read_records(rules, |item| {
             stopped = visit(item);
@@ -119,17 +139,33 @@ impl<'a> Scanner<'a> {
     fn read_records(&mut self, rules: &Rules, mut visit: impl FnMut(Item) -> bool) -> Result<()> {
         let (mut scratch, mut name, mut has_seen_keys) = (Scratch::default(), Vec::new(), false);
         let (mut db, mut expires_at, mut access) = (0, None, Access::Unrecorded);
-        let records: [_; 256] = std::array::from_fn(|code| Record::from_code(code as u8, self.info.dialect));
+        let records: [_; 256] =
+            std::array::from_fn(|code| Record::from_code(code as u8, self.info.dialect));
         loop {
             let reader = &mut self.reader;
             let (offset, code) = (reader.offset(), reader.byte()?);
             if let Some(record) = records[usize::from(code)] {
                 reader.string_into(&mut name)?;
                 let key = KeyShape::new(name.len(), expires_at.is_some());
-                let survey = Surveyor { rules, key, scratch: &mut scratch }.survey(reader, record)?;
+                let survey =
+                    Surveyor { rules, key, scratch: &mut scratch }.survey(reader, record)?;
                 // Old servers could save an empty collection. Loading skips it.
-                let is_spent = survey.summary.elements == 0 && matches!(survey.summary.kind, Kind::List | Kind::Hash | Kind::Set | Kind::SortedSet);
-                if !is_spent && !visit(Item::Key(&KeyRecord { db, name: &name, expires_at, access, offset, end: reader.offset(), survey })) {
+                let is_spent = survey.summary.elements == 0
+                    && matches!(
+                        survey.summary.kind,
+                        Kind::List | Kind::Hash | Kind::Set | Kind::SortedSet
+                    );
+                if !is_spent
+                    && !visit(Item::Key(&KeyRecord {
+                        db,
+                        name: &name,
+                        expires_at,
+                        access,
+                        offset,
+                        end: reader.offset(),
+                        survey,
+                    }))
+                {
                     return Ok(());
                 }
                 (expires_at, access, has_seen_keys) = (None, Access::Unrecorded, true);
@@ -137,7 +173,9 @@ impl<'a> Scanner<'a> {
             }
             match code {
                 opcode::EXPIRY_MS => expires_at = Some(reader.int64()?),
-                opcode::EXPIRY_SECONDS => expires_at = Some(i64::from(i32::from_le_bytes(reader.array()?)) * 1000),
+                opcode::EXPIRY_SECONDS => {
+                    expires_at = Some(i64::from(i32::from_le_bytes(reader.array()?)) * 1000)
+                }
                 opcode::IDLE => access = Access::IdleSeconds(reader.length()?),
                 opcode::FREQUENCY => access = Access::Frequency(reader.byte()?),
                 opcode::SELECT_DB => match reader.length()? {
@@ -175,18 +213,23 @@ impl<'a> Scanner<'a> {
                 Carried::KeyMetadata
             }
             opcode::FUNCTION | opcode::EARLY_FUNCTION => {
+                let mut title = Vec::new();
                 if code == opcode::EARLY_FUNCTION {
-                    // A name, an engine, and a description if a flag says so.
-                    (0..2).try_for_each(|_| reader.string().map(drop))?;
+                    // What later became the code's first line, and a description if a flag says so.
+                    let (name, engine) = (reader.string()?.to_vec()?, reader.string()?.to_vec()?);
+                    title = [b"#!", &engine[..], b" name=", &name, b"\n"].concat();
                     (0..reader.length()?.min(1)).try_for_each(|_| reader.string().map(drop))?;
                 }
-                reader.string()?;
-                Carried::Functions(reader.copy(offset..reader.offset())?)
+                Carried::Functions([title, reader.string()?.to_vec()?].concat())
             }
             opcode::MODULE_AUX => {
                 let module = module::type_name(reader.length()?).escape_ascii().to_string();
                 module::skip_items(reader)?;
-                Carried::ModuleData { module, record: reader.copy(offset..reader.offset())?, is_before_keys: !has_seen_keys }
+                Carried::ModuleData {
+                    module,
+                    record: reader.copy(offset..reader.offset())?,
+                    is_before_keys: !has_seen_keys,
+                }
             }
             _ => return Err(Fault::UnknownRecord { version: self.info.version, code }.into()),
         };
@@ -202,10 +245,18 @@ impl<'a> Scanner<'a> {
         match &name[..] {
             b"valkey-ver" => info.writer = Some((Server::Valkey, text)),
             b"redis-ver" => _ = info.writer.get_or_insert((Server::Redis, text)),
-            b"redis-bits" => info.bits = Some(if value == b"32" { Bits::ThirtyTwo } else { Bits::SixtyFour }),
-            b"ctime" => info.saved_at_ms = parse_int(&value).and_then(|seconds| seconds.checked_mul(1000)).filter(|time| *time >= 0),
+            b"redis-bits" => {
+                info.bits = Some(if value == b"32" { Bits::ThirtyTwo } else { Bits::SixtyFour })
+            }
+            b"ctime" => {
+                info.saved_at_ms = parse_int(&value)
+                    .and_then(|seconds| seconds.checked_mul(1000))
+                    .filter(|time| *time >= 0)
+            }
             b"aof-base" | b"aof-preamble" => info.is_log_base = value == b"1",
-            b"used-mem" => info.used_memory = parse_int(&value).and_then(|bytes| bytes.try_into().ok()),
+            b"used-mem" => {
+                info.used_memory = parse_int(&value).and_then(|bytes| bytes.try_into().ok())
+            }
             _ => {}
         }
         Ok(())
@@ -217,6 +268,10 @@ impl<'a> Scanner<'a> {
             return Ok(());
         }
         let computed = self.reader.checksum();
-        if [0, computed].contains(&u64::from_le_bytes(self.reader.array()?)) { Ok(()) } else { Err(Fault::Checksum.into()) }
+        if [0, computed].contains(&u64::from_le_bytes(self.reader.array()?)) {
+            Ok(())
+        } else {
+            Err(Fault::Checksum.into())
+        }
     }
 }

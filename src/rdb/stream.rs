@@ -24,9 +24,21 @@ enum Part<'a> {
     Block(StreamId, Saved<'a>),
     /// Format 1 has only the length and the last ID.
     Marks(StreamMarks),
-    Group { name: &'a [u8], last_delivered: StreamId, entries_read: Option<u64> },
-    Pending { id: StreamId, delivered_at: i64, deliveries: u64 },
-    Consumer { name: &'a [u8], seen_at: i64, active_at: i64 },
+    Group {
+        name: &'a [u8],
+        last_delivered: StreamId,
+        entries_read: Option<u64>,
+    },
+    Pending {
+        id: StreamId,
+        delivered_at: i64,
+        deliveries: u64,
+    },
+    Consumer {
+        name: &'a [u8],
+        seen_at: i64,
+        active_at: i64,
+    },
     Owned(StreamId),
 }
 
@@ -34,31 +46,50 @@ fn read_id(reader: &mut Reader) -> Result<StreamId> {
     Ok(StreamId { ms: reader.length()?, seq: reader.length()? })
 }
 
-fn read_parts(reader: &mut Reader, format: u8, mut visit: impl FnMut(Part) -> Result<()>) -> Result<()> {
+fn read_parts(
+    reader: &mut Reader,
+    format: u8,
+    mut visit: impl FnMut(Part) -> Result<()>,
+) -> Result<()> {
     let mut name = Vec::new();
     for _ in 0..reader.count()? {
         reader.string_into(&mut name)?;
-        let Ok(key) = name[..].try_into() else { return malformed("a stream node's ID is not 16 bytes") };
+        let Ok(key) = name[..].try_into() else {
+            return malformed("a stream node's ID is not 16 bytes");
+        };
         visit(Part::Block(StreamId::from_key(key), reader.string()?))?;
     }
     let (len, last_id) = (reader.length()?, read_id(reader)?);
     let mut marks = StreamMarks { len, last_id, entries_added: len, ..StreamMarks::default() };
     if format >= 2 {
-        (marks.first_id, marks.max_deleted_id, marks.entries_added) = (read_id(reader)?, read_id(reader)?, reader.length()?);
+        (marks.first_id, marks.max_deleted_id, marks.entries_added) =
+            (read_id(reader)?, read_id(reader)?, reader.length()?);
     }
     visit(Part::Marks(marks))?;
     for _ in 0..reader.count()? {
         reader.string_into(&mut name)?;
         let last_delivered = read_id(reader)?;
-        let entries_read = if format >= 2 { Some(reader.length()?).filter(|read| *read != u64::MAX) } else { None };
+        let entries_read = if format >= 2 {
+            Some(reader.length()?).filter(|read| *read != u64::MAX)
+        } else {
+            None
+        };
         visit(Part::Group { name: &name, last_delivered, entries_read })?;
         for _ in 0..reader.count()? {
-            visit(Part::Pending { id: StreamId::from_key(reader.array()?), delivered_at: reader.int64()?, deliveries: reader.length()? })?;
+            visit(Part::Pending {
+                id: StreamId::from_key(reader.array()?),
+                delivered_at: reader.int64()?,
+                deliveries: reader.length()?,
+            })?;
         }
         for _ in 0..reader.count()? {
             reader.string_into(&mut name)?;
             let seen_at = reader.int64()?;
-            visit(Part::Consumer { name: &name, seen_at, active_at: if format >= 3 { reader.int64()? } else { seen_at } })?;
+            visit(Part::Consumer {
+                name: &name,
+                seen_at,
+                active_at: if format >= 3 { reader.int64()? } else { seen_at },
+            })?;
             for _ in 0..reader.count()? {
                 visit(Part::Owned(StreamId::from_key(reader.array()?)))?;
             }
@@ -86,11 +117,17 @@ fn read_idempotency(reader: &mut Reader, target: Target) -> Result<Option<Cost>>
         }
     }
     let [_added, _duplicates] = [reader.length()?, reader.length()?];
-    Ok(names.map(|_| if target.profile.stream_format >= 4 { meter.bookkeeping } else { Cost::ZERO }))
+    Ok(names
+        .map(|_| if target.profile.stream_format >= 4 { meter.bookkeeping } else { Cost::ZERO }))
 }
 
 /// Counts a key of a tree that exists only once it has one.
-fn push_lazily(census: &mut Option<RaxCensus>, key: &[u8], tree: Tree, meter: &mut StreamMeter) -> Result<()> {
+fn push_lazily(
+    census: &mut Option<RaxCensus>,
+    key: &[u8],
+    tree: Tree,
+    meter: &mut StreamMeter,
+) -> Result<()> {
     let census = census.get_or_insert_with(|| {
         meter.bookkeeping += meter.target().stream_tree(tree);
         RaxCensus::new(&mut meter.tree(tree))
@@ -114,7 +151,10 @@ pub(super) fn survey(surveyor: &mut Surveyor, reader: &mut Reader, format: u8) -
             Part::Group { name, .. } => {
                 push_lazily(&mut groups, name, Tree::Names, &mut meter)?;
                 meter.bookkeeping += target.stream_group();
-                (ids, consumers) = (RaxCensus::new(&mut meter.tree(Tree::Ids)), Some(RaxCensus::new(&mut meter.tree(Tree::Names))));
+                (ids, consumers) = (
+                    RaxCensus::new(&mut meter.tree(Tree::Ids)),
+                    Some(RaxCensus::new(&mut meter.tree(Tree::Names))),
+                );
             }
             Part::Pending { id, .. } => {
                 meter.bookkeeping += target.stream_pending();
@@ -133,7 +173,9 @@ pub(super) fn survey(surveyor: &mut Surveyor, reader: &mut Reader, format: u8) -
     all_pending.sort();
     all_pending.dedup();
     let mut index = None;
-    all_pending.iter().try_for_each(|id| push_lazily(&mut index, &id.key(), Tree::Ids, &mut meter))?;
+    all_pending
+        .iter()
+        .try_for_each(|id| push_lazily(&mut index, &id.key(), Tree::Ids, &mut meter))?;
     if format >= 4 {
         meter.bookkeeping += read_idempotency(reader, target)?.unwrap_or_default();
     }
@@ -146,7 +188,10 @@ pub(super) fn load(reader: &mut Reader, format: u8, target: Target) -> Result<St
     read_parts(reader, format, |part| {
         match (part, stream.edit_group(&group)) {
             (Part::Block(master, saved), _) => {
-                let block = StreamBlock::from_pack(master, Pack::from_bytes(PackFormat::Listpack, saved.to_vec()?)?)?;
+                let block = StreamBlock::from_pack(
+                    master,
+                    Pack::from_bytes(PackFormat::Listpack, saved.to_vec()?)?,
+                )?;
                 (live, last_master) = (live + block.counts().0 as u64, master);
                 stream.push_block(block);
             }
@@ -157,18 +202,26 @@ pub(super) fn load(reader: &mut Reader, format: u8, target: Target) -> Result<St
                 }
             }
             (Part::Group { name, last_delivered, entries_read }, _) => {
-                let entries_read = if format == 1 { stream.marks.added_up_to(last_delivered) } else { entries_read };
+                let entries_read = if format == 1 {
+                    stream.marks.added_up_to(last_delivered)
+                } else {
+                    entries_read
+                };
                 stream.create_group(name, last_delivered, entries_read);
                 group = name.to_vec();
             }
-            (Part::Pending { id, delivered_at, deliveries }, Some(mut editor)) => editor.assign(id, None, delivered_at, deliveries),
+            (Part::Pending { id, delivered_at, deliveries }, Some(mut editor)) => {
+                editor.assign(id, None, delivered_at, deliveries)
+            }
             (Part::Consumer { name, seen_at, active_at }, Some(mut editor)) => {
                 editor.see_consumer(name, seen_at);
                 editor.mark_active(name, active_at);
                 consumer = name.to_vec();
             }
             (Part::Owned(id), Some(mut editor)) => match editor.group.pending.get(&id.key()) {
-                Some(pending) if pending.consumer.is_none() => editor.assign(id, Some(&consumer), pending.delivered_at, pending.deliveries),
+                Some(pending) if pending.consumer.is_none() => {
+                    editor.assign(id, Some(&consumer), pending.delivered_at, pending.deliveries)
+                }
                 _ => return malformed("a consumer owns an entry that is not pending for it"),
             },
             _ => return malformed("a stream's length or last ID disagrees with its entries"),
@@ -186,8 +239,14 @@ pub(super) fn load(reader: &mut Reader, format: u8, target: Target) -> Result<St
     Ok(stream)
 }
 
-pub(super) fn write<W: Write>(writer: &mut Writer<W>, stream: &Stream, format: u8) -> std::result::Result<(), WriteError> {
-    let write_id = |writer: &mut Writer<W>, id: StreamId| [id.ms, id.seq].into_iter().for_each(|part| writer.length(part));
+pub(super) fn write<W: Write>(
+    writer: &mut Writer<W>,
+    stream: &Stream,
+    format: u8,
+) -> std::result::Result<(), WriteError> {
+    let write_id = |writer: &mut Writer<W>, id: StreamId| {
+        [id.ms, id.seq].into_iter().for_each(|part| writer.length(part))
+    };
     writer.length(stream.blocks().len() as u64);
     for block in stream.blocks().values() {
         writer.block(&block.master.key());
@@ -224,7 +283,8 @@ pub(super) fn write<W: Write>(writer: &mut Writer<W>, stream: &Stream, format: u
             writer.length(consumer.pending.len() as u64);
             consumer.pending.values().for_each(|id| writer.raw(&id.key()));
         }
-        let released: Vec<_> = group.pending.values().filter(|pending| pending.consumer.is_none()).collect();
+        let released: Vec<_> =
+            group.pending.values().filter(|pending| pending.consumer.is_none()).collect();
         if format >= 5 {
             writer.length(released.len() as u64);
             released.iter().for_each(|pending| writer.raw(&pending.id.key()));

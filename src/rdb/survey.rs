@@ -15,7 +15,10 @@ use crate::encoding::intset;
 use crate::encoding::pack::PackSizer;
 use crate::encoding::quicklist::{NodeSize, compress_node};
 use crate::encoding::skiplist::height_at;
-use crate::target::{Compact, Cost, FieldIndex, FieldRoom, FieldTtls, KeyShape, Profile, Rules, Shape, TableKind, TableModel};
+use crate::target::{
+    Compact, Cost, FieldIndex, FieldRoom, FieldTtls, KeyShape, Profile, Rules, Shape, TableKind,
+    TableModel,
+};
 use crate::value::sorted_set::{compare, score_text};
 use crate::value::{Encoding, Kind, Summary, string};
 
@@ -58,13 +61,25 @@ impl Surveyor<'_> {
             return self.collection(reader, record);
         }
         let saved = reader.string()?;
-        let int = if saved.len() <= MAX_INT_TEXT { saved.expand(&mut self.scratch.value)?.as_int() } else { None };
-        Ok(self.priced(Kind::String, saved.len() as u64, string::fresh_shape(saved.len(), int, self.key, self.rules)))
+        let int = if saved.len() <= MAX_INT_TEXT {
+            saved.expand(&mut self.scratch.value)?.as_int()
+        } else {
+            None
+        };
+        Ok(self.priced(
+            Kind::String,
+            saved.len() as u64,
+            string::fresh_shape(saved.len(), int, self.key, self.rules),
+        ))
     }
 
     #[inline(always)]
     pub fn priced(&self, kind: Kind, elements: u64, shape: Shape) -> Survey {
-        Survey { summary: Summary::new(kind, elements, self.key, shape, &self.rules.target), table: None, module: None }
+        Survey {
+            summary: Summary::new(kind, elements, self.key, shape, &self.rules.target),
+            table: None,
+            module: None,
+        }
     }
 
     #[inline]
@@ -72,14 +87,29 @@ impl Surveyor<'_> {
         self.priced(kind, len as u64, Shape::Compact { kind: compact, bytes })
     }
 
-    fn tabled(&self, kind: Kind, table_kind: TableKind, table: TableModel, entries: &Cost) -> Survey {
+    fn tabled(
+        &self,
+        kind: Kind,
+        table_kind: TableKind,
+        table: TableModel,
+        entries: &Cost,
+    ) -> Survey {
         let shape = table.shape();
-        Survey { table: Some(Box::new(table)), ..self.priced(kind, shape.len as u64, Shape::Table { kind: table_kind, table: shape, entries }) }
+        Survey {
+            table: Some(Box::new(table)),
+            ..self.priced(
+                kind,
+                shape.len as u64,
+                Shape::Table { kind: table_kind, table: shape, entries },
+            )
+        }
     }
 
     fn collection(&mut self, reader: &mut Reader, record: Record) -> Result<Survey> {
         let kind = match record {
-            Record::LinkedList | Record::ZiplistList | Record::Quicklist(_) => return self.list(reader, record),
+            Record::LinkedList | Record::ZiplistList | Record::Quicklist(_) => {
+                return self.list(reader, record);
+            }
             Record::Stream(format) => return stream::survey(self, reader, format),
             Record::Module => return module::survey_module(self, reader),
             Record::Array => return module::survey_array(self, reader),
@@ -97,7 +127,16 @@ impl Surveyor<'_> {
         if let Some((compact, pack)) = self.kept_as(record, items.len).zip(items.pack()) {
             let mut sizer = PackSizer::new(self.rules.profile().pack);
             pack.iter().for_each(|element| sizer.push(element));
-            return Ok(self.compact(kind, items.len, compact, if pack.format() == self.rules.profile().pack { pack.byte_len() } else { sizer.bytes }));
+            return Ok(self.compact(
+                kind,
+                items.len,
+                compact,
+                if pack.format() == self.rules.profile().pack {
+                    pack.byte_len()
+                } else {
+                    sizer.bytes
+                },
+            ));
         }
         let limits = &self.rules.limits;
         items.wanted = limits.hash_value.max(limits.set_value).max(MAX_INT_TEXT);
@@ -117,11 +156,16 @@ impl Surveyor<'_> {
     #[inline]
     fn by_header(&self, kind: Kind, block: Saved, record: Record) -> Result<Option<Survey>> {
         let len = match pack_layout(record) {
-            Some((format, stride)) if format == self.rules.profile().pack => format.header_count(&block.head()?, block.len())?.map(|count| count / stride),
-            None if record == Record::Intset => Some(intset::header_count(&block.head()?, block.len())?),
+            Some((format, stride)) if format == self.rules.profile().pack => {
+                format.header_count(&block.head()?, block.len())?.map(|count| count / stride)
+            }
+            None if record == Record::Intset => {
+                Some(intset::header_count(&block.head()?, block.len())?)
+            }
             _ => None,
         };
-        Ok(len.and_then(|len| Some(self.compact(kind, len, self.kept_as(record, len)?, block.len()))))
+        Ok(len
+            .and_then(|len| Some(self.compact(kind, len, self.kept_as(record, len)?, block.len()))))
     }
 
     fn list(&mut self, reader: &mut Reader, record: Record) -> Result<Survey> {
@@ -132,7 +176,8 @@ impl Surveyor<'_> {
         list_nodes(reader, record, &rules, |node| {
             let (raw, lzf_bytes) = if rules.compress_depth > 0 && nodes >= rules.compress_depth {
                 let contents = node.contents()?;
-                let lzf_bytes = compress_node(contents.as_bytes(), &mut self.scratch.name).then_some(self.scratch.name.len());
+                let lzf_bytes = compress_node(contents.as_bytes(), &mut self.scratch.name)
+                    .then_some(self.scratch.name.len());
                 (SavedNode::Ready(contents).raw_size()?, lzf_bytes)
             } else {
                 (node.raw_size()?, None)
@@ -160,8 +205,11 @@ impl Surveyor<'_> {
 
     fn set(&mut self, items: Collection, record: Record) -> Result<Survey> {
         let (Rules { target, limits }, len) = (self.rules, items.len);
-        let starts_compact = len <= limits.intset_entries && (record == Record::Set || !target.profile.packs_lists_and_sets);
-        let mut pack = (starts_compact && target.profile.packs_lists_and_sets && len <= limits.set_entries).then(|| PackSizer::new(target.profile.pack));
+        let starts_compact = len <= limits.intset_entries
+            && (record == Record::Set || !target.profile.packs_lists_and_sets);
+        let mut pack =
+            (starts_compact && target.profile.packs_lists_and_sets && len <= limits.set_entries)
+                .then(|| PackSizer::new(target.profile.pack));
         let (mut entries, mut seen, mut leading_ints, mut width) = (Cost::ZERO, 0, 0, 2);
         items.members(self.scratch, |member| {
             let member_len = member.text_len();
@@ -177,7 +225,12 @@ impl Surveyor<'_> {
             Ok(())
         })?;
         if starts_compact && leading_ints == len {
-            return Ok(self.compact(Kind::Set, len, Compact::Intset, intset::HEADER_BYTES + width * len));
+            return Ok(self.compact(
+                Kind::Set,
+                len,
+                Compact::Intset,
+                intset::HEADER_BYTES + width * len,
+            ));
         } else if let Some(pack) = pack {
             return Ok(self.compact(Kind::Set, len, Compact::Pack, pack.bytes));
         }
@@ -212,36 +265,59 @@ impl Surveyor<'_> {
             }
             return Ok(self.compact(Kind::SortedSet, len, Compact::Pack, pack.bytes));
         }
-        let is_presized = target.profile.plans_for_commands || matches!(record, Record::SortedSet { .. });
-        Ok(self.tabled(Kind::SortedSet, TableKind::SortedSet, self.filled(len, is_presized), &entries))
+        let is_presized =
+            target.profile.plans_for_commands || matches!(record, Record::SortedSet { .. });
+        Ok(self.tabled(
+            Kind::SortedSet,
+            TableKind::SortedSet,
+            self.filled(len, is_presized),
+            &entries,
+        ))
     }
 
     fn hash(&mut self, items: Collection, record: Record) -> Result<Survey> {
         let (Rules { target, limits }, len) = (self.rules, items.len);
         let (profile, has_ttl_layout) = (target.profile, holds_ttls(record));
         let packs_ttls = has_ttl_layout && profile.field_ttls == FieldTtls::Packed;
-        let may_pack = len <= limits.hash_entries && !(has_ttl_layout && profile.field_ttls == FieldTtls::TableOnly);
+        let may_pack = len <= limits.hash_entries
+            && !(has_ttl_layout && profile.field_ttls == FieldTtls::TableOnly);
         let (mut pack, mut packed) = (may_pack.then(|| PackSizer::new(profile.pack)), 0);
         let (mut entries, mut index) = (Cost::ZERO, None);
         items.fields(self.scratch, |field| {
             let (name_len, value_len) = (field.name.text_len(), field.value.text_len());
-            entries += target.hash_field(name_len, value_len, FieldRoom { spare: 0, ttl: field.expires_at.is_some() });
+            entries += target.hash_field(
+                name_len,
+                value_len,
+                FieldRoom { spare: 0, ttl: field.expires_at.is_some() },
+            );
             if let Some(time) = field.expires_at {
                 index.get_or_insert_with(|| FieldIndex::new(*target)).insert(time);
             }
             pack.take_if(|_| name_len.max(value_len) > limits.hash_value);
             if let Some(pack) = &mut pack {
                 let triple = [field.name, field.value, Element::Int(field.expires_at.unwrap_or(0))];
-                triple[..2 + usize::from(packs_ttls)].iter().for_each(|element| pack.push(*element));
+                triple[..2 + usize::from(packs_ttls)]
+                    .iter()
+                    .for_each(|element| pack.push(*element));
                 packed += 1;
             }
             Ok(())
         })?;
         if index.is_some() && profile.field_ttls == FieldTtls::Absent {
             let first = Profile::first_that(|profile| profile.field_ttls != FieldTtls::Absent);
-            return Err(Fault::BeyondTarget { what: "a hash with field TTLs", target: profile.name, first }.into());
+            return Err(Fault::BeyondTarget {
+                what: "a hash with field TTLs",
+                target: profile.name,
+                first,
+            }
+            .into());
         } else if let Some(pack) = pack {
-            return Ok(self.compact(Kind::Hash, len, if packs_ttls { Compact::PackWithTtls } else { Compact::Pack }, pack.bytes));
+            return Ok(self.compact(
+                Kind::Hash,
+                len,
+                if packs_ttls { Compact::PackWithTtls } else { Compact::Pack },
+                pack.bytes,
+            ));
         }
         let table = match record {
             // It converts at the first long pair, and is then sized for the pairs still unread.
@@ -279,7 +355,11 @@ impl Surveyor<'_> {
 }
 
 fn holds_ttls(record: Record) -> bool {
-    matches!(record, Record::PackedHashWithTtls { .. } | Record::Hash(TtlLayout::Absolute | TtlLayout::Relative | TtlLayout::Trailing))
+    matches!(
+        record,
+        Record::PackedHashWithTtls { .. }
+            | Record::Hash(TtlLayout::Absolute | TtlLayout::Relative | TtlLayout::Trailing)
+    )
 }
 
 /// The compact encoding that a saved block of `len` items keeps, if it keeps one.
@@ -291,7 +371,9 @@ pub(super) fn kept_as(record: Record, len: usize, rules: &Rules) -> Option<Compa
         Record::PackedSet if profile.packs_lists_and_sets => (Compact::Pack, limits.set_entries),
         Record::PackedSortedSet(_) => (Compact::Pack, limits.zset_entries),
         Record::PackedHash(_) => (Compact::Pack, limits.hash_entries),
-        Record::PackedHashWithTtls { .. } if profile.field_ttls == FieldTtls::Packed => (Compact::PackWithTtls, limits.hash_entries),
+        Record::PackedHashWithTtls { .. } if profile.field_ttls == FieldTtls::Packed => {
+            (Compact::PackWithTtls, limits.hash_entries)
+        }
         _ => return None,
     };
     (len <= limit).then_some(compact)

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use crc_fast::Digest;
 
 use super::reader::new_checksum;
-use super::record::{PACKED_NODE, PLAIN_NODE, REDIS_MAGIC, Record, TtlLayout, VALKEY_MAGIC, opcode};
+use super::record::{
+    PACKED_NODE, PLAIN_NODE, REDIS_MAGIC, Record, TtlLayout, VALKEY_MAGIC, opcode,
+};
 use super::scan::{Access, Carried};
 use super::{module, stream};
 use crate::encoding::element::Element;
@@ -69,7 +71,15 @@ pub struct Writer<W> {
 
 impl<W: Write> Writer<W> {
     pub fn new(sink: W, profile: &'static Profile) -> Self {
-        Self { sink, buffer: Vec::new(), lzf: Vec::new(), failure: Ok(()), profile, stream_format: profile.stream_format, compresses: true }
+        Self {
+            sink,
+            buffer: Vec::new(),
+            lzf: Vec::new(),
+            failure: Ok(()),
+            profile,
+            stream_format: profile.stream_format,
+            compresses: true,
+        }
     }
 
     pub fn finish(mut self) -> io::Result<W> {
@@ -97,7 +107,9 @@ impl<W: Write> Writer<W> {
         match len {
             0..64 => self.buffer.push(len as u8),
             64..16_384 => self.buffer.extend((0x4000 | len as u16).to_be_bytes()),
-            16_384..=0xffff_ffff => self.buffer.extend([0x80].into_iter().chain((len as u32).to_be_bytes())),
+            16_384..=0xffff_ffff => {
+                self.buffer.extend([0x80].into_iter().chain((len as u32).to_be_bytes()))
+            }
             _ => self.buffer.extend([0x81].into_iter().chain(len.to_be_bytes())),
         }
     }
@@ -106,7 +118,10 @@ impl<W: Write> Writer<W> {
     #[inline]
     pub(super) fn block(&mut self, bytes: &[u8]) {
         let mut lzf = std::mem::take(&mut self.lzf);
-        if self.compresses && bytes.len() >= MIN_COMPRESSIBLE && lzf::compress(bytes, bytes.len() - 4, &mut lzf) {
+        if self.compresses
+            && bytes.len() >= MIN_COMPRESSIBLE
+            && lzf::compress(bytes, bytes.len() - 4, &mut lzf)
+        {
             self.compressed(&lzf, bytes.len());
         } else {
             self.length(bytes.len() as u64);
@@ -146,8 +161,15 @@ impl<W: Write> Writer<W> {
             Server::Valkey => (format!("{VALKEY_MAGIC}{rdb_version:03}"), "valkey-ver"),
         };
         self.raw(header.as_bytes());
-        let (bits, ctime, used) = ((bits as u8).to_string(), (now_ms / 1000).to_string(), used_memory.to_string());
-        for (name, value) in [(version_field, *release), ("redis-bits", &bits), ("ctime", &ctime), ("used-mem", &used), ("aof-base", if is_log_base { "1" } else { "0" })] {
+        let (bits, ctime, used) =
+            ((bits as u8).to_string(), (now_ms / 1000).to_string(), used_memory.to_string());
+        for (name, value) in [
+            (version_field, *release),
+            ("redis-bits", &bits),
+            ("ctime", &ctime),
+            ("used-mem", &used),
+            ("aof-base", if is_log_base { "1" } else { "0" }),
+        ] {
             self.raw(&[opcode::AUX]);
             self.text(name.as_bytes());
             self.text(value.as_bytes());
@@ -158,10 +180,23 @@ impl<W: Write> Writer<W> {
     pub fn carried(&mut self, carried: &[Carried], before_keys: bool) -> Result<(), WriteError> {
         for item in carried {
             match item {
-                Carried::Functions(_) if !self.profile.has_functions => return Err(WriteError::CannotHold("function libraries".into())),
-                Carried::KeyMetadata => return Err(WriteError::CannotHold("the metadata that modules attached to keys".into())),
-                Carried::Functions(record) if before_keys => self.raw(record),
-                Carried::ModuleData { record, is_before_keys, .. } if *is_before_keys == before_keys => self.raw(record),
+                Carried::Functions(_) if !self.profile.has_functions => {
+                    return Err(WriteError::CannotHold("function libraries".into()));
+                }
+                Carried::KeyMetadata => {
+                    return Err(WriteError::CannotHold(
+                        "the metadata that modules attached to keys".into(),
+                    ));
+                }
+                Carried::Functions(code) if before_keys => {
+                    self.raw(&[opcode::FUNCTION]);
+                    self.block(code);
+                }
+                Carried::ModuleData { record, is_before_keys, .. }
+                    if *is_before_keys == before_keys =>
+                {
+                    self.raw(record)
+                }
                 _ => {}
             }
         }
@@ -182,7 +217,13 @@ impl<W: Write> Writer<W> {
 
     /// Writes what comes before a key's value.
     #[inline]
-    pub fn begin_key(&mut self, name: &[u8], expires_at: Option<i64>, access: Access, record: Record) -> io::Result<()> {
+    pub fn begin_key(
+        &mut self,
+        name: &[u8],
+        expires_at: Option<i64>,
+        access: Access,
+        record: Record,
+    ) -> io::Result<()> {
         if let Some(time) = expires_at {
             self.buffer.push(opcode::EXPIRY_MS);
             self.buffer.extend(time.to_le_bytes());
@@ -216,18 +257,23 @@ impl<W: Write> Writer<W> {
                 Set::Packed(_) => Record::PackedSet,
                 Set::Table(_) => Record::Set,
             },
-            Value::SortedSet(set) if matches!(**set, SortedSet::Packed(_)) => Record::PackedSortedSet(pack),
+            Value::SortedSet(set) if matches!(**set, SortedSet::Packed(_)) => {
+                Record::PackedSortedSet(pack)
+            }
             Value::SortedSet(_) => Record::SortedSet { binary_scores: true },
             Value::Hash(hash) => match **hash {
                 Hash::Packed(_) => Record::PackedHash(pack),
                 Hash::PackedWithTtls(_) => Record::PackedHashWithTtls { has_minimum: true },
                 Hash::Table(_) if hash.soonest_expiry().is_none() => Record::Hash(TtlLayout::None),
-                Hash::Table(_) if self.profile.field_ttls == FieldTtls::TableOnly => Record::Hash(TtlLayout::Trailing),
+                Hash::Table(_) if self.profile.field_ttls == FieldTtls::TableOnly => {
+                    Record::Hash(TtlLayout::Trailing)
+                }
                 Hash::Table(_) => Record::Hash(TtlLayout::Relative),
             },
             Value::Stream(_) => Record::Stream(self.stream_format),
             Value::Bloom(_) => Record::Module,
-            Value::Opaque(opaque) => Record::from_code(opaque.record_type, opaque.written_by).expect("it was read by this code"),
+            Value::Opaque(opaque) => Record::from_code(opaque.record_type, opaque.written_by)
+                .expect("it was read by this code"),
         }
     }
 

@@ -52,7 +52,11 @@ impl Frame {
     /// The bytes of any reply that is a string of some kind.
     pub fn as_bytes(&self) -> Option<&[u8]> {
         match self {
-            Self::Status(bytes) | Self::Error(bytes) | Self::Bulk(bytes) | Self::Verbatim(bytes) | Self::Double(bytes) => Some(bytes),
+            Self::Status(bytes)
+            | Self::Error(bytes)
+            | Self::Bulk(bytes)
+            | Self::Verbatim(bytes)
+            | Self::Double(bytes) => Some(bytes),
             _ => None,
         }
     }

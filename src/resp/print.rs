@@ -47,7 +47,12 @@ fn print_nested(frame: &Frame, style: Style, indent: usize, out: &mut Vec<u8>) {
         Frame::Int(int) => format!("(integer) {int}"),
         Frame::Double(text) => format!("(double) {}", displayable(text)),
         Frame::Bulk(bytes) => quoted(bytes, style == Style::Readable),
-        Frame::Verbatim(text) => text.trim_ascii_end().split(|byte| *byte == b'\n').map(|line| displayable(line.trim_ascii_end())).collect::<Vec<_>>().join("\n"),
+        Frame::Verbatim(text) => text
+            .trim_ascii_end()
+            .split(|byte| *byte == b'\n')
+            .map(|line| displayable(line.trim_ascii_end()))
+            .collect::<Vec<_>>()
+            .join("\n"),
         Frame::Null | Frame::NullArray => "(nil)".into(),
         Frame::Array(items) => return print_items(items, ("array", ')', 1), style, indent, out),
         Frame::Set(items) => return print_items(items, ("set", '~', 1), style, indent, out),
@@ -56,7 +61,13 @@ fn print_nested(frame: &Frame, style: Style, indent: usize, out: &mut Vec<u8>) {
     out.extend(text.bytes());
 }
 
-fn print_items(items: &[Frame], (name, mark, stride): (&str, char, usize), style: Style, indent: usize, out: &mut Vec<u8>) {
+fn print_items(
+    items: &[Frame],
+    (name, mark, stride): (&str, char, usize),
+    style: Style,
+    indent: usize,
+    out: &mut Vec<u8>,
+) {
     if items.is_empty() {
         return out.extend(format!("(empty {name})").bytes());
     }
@@ -89,12 +100,20 @@ fn is_multiline(frame: &Frame) -> bool {
 
 /// Bytes that are not UTF-8 become `{"quoted": ...}`, so that no two values look the same.
 pub fn to_json(frame: &Frame) -> Value {
-    let string = |bytes: &[u8]| std::str::from_utf8(bytes).map_or_else(|_| json!({ "quoted": quoted(bytes, true) }), Value::from);
+    let string = |bytes: &[u8]| {
+        std::str::from_utf8(bytes)
+            .map_or_else(|_| json!({ "quoted": quoted(bytes, true) }), Value::from)
+    };
     match frame {
         Frame::Int(int) => json!(int),
         Frame::Error(text) => json!({ "error": string(text) }),
         Frame::Null | Frame::NullArray => Value::Null,
-        Frame::Array(items) | Frame::Set(items) | Frame::Map(items) => items.iter().map(to_json).collect(),
-        Frame::Status(bytes) | Frame::Bulk(bytes) | Frame::Verbatim(bytes) | Frame::Double(bytes) => string(bytes),
+        Frame::Array(items) | Frame::Set(items) | Frame::Map(items) => {
+            items.iter().map(to_json).collect()
+        }
+        Frame::Status(bytes)
+        | Frame::Bulk(bytes)
+        | Frame::Verbatim(bytes)
+        | Frame::Double(bytes) => string(bytes),
     }
 }

@@ -32,7 +32,13 @@ pub fn split_words(line: &[u8], args: &mut Args) -> Result<(), QuoteError> {
         if at == line.len() {
             return Ok(());
         }
-        let bare = at..at + line[at..].iter().take_while(|byte| **byte > b'\'' || !(is_blank(**byte) || matches!(byte, b'"' | b'\''))).count();
+        let bare = at..at
+            + line[at..]
+                .iter()
+                .take_while(|byte| {
+                    **byte > b'\'' || !(is_blank(**byte) || matches!(byte, b'"' | b'\''))
+                })
+                .count();
         at = bare.end;
         if !args.is_copied {
             args.spans.push(bare);
@@ -55,8 +61,14 @@ fn unquote<'a>(mut rest: &'a [u8], quote: u8, word: &mut Vec<u8>) -> Result<&'a 
         word.extend_from_slice(&rest[..plain]);
         let (byte, taken) = match &rest[plain..] {
             [b'\\', b'\'', ..] => (b'\'', 2),
-            [b'\\', b'x', high, low, ..] if let (b'"', Some(high), Some(low)) = (quote, hex(high), hex(low)) => (high << 4 | low, 4),
-            [b'\\', escaped, ..] if quote == b'"' => (ESCAPES.iter().find(|pair| pair.0 == *escaped).map_or(*escaped, |pair| pair.1), 2),
+            [b'\\', b'x', high, low, ..]
+                if let (b'"', Some(high), Some(low)) = (quote, hex(high), hex(low)) =>
+            {
+                (high << 4 | low, 4)
+            }
+            [b'\\', escaped, ..] if quote == b'"' => {
+                (ESCAPES.iter().find(|pair| pair.0 == *escaped).map_or(*escaped, |pair| pair.1), 2)
+            }
             [b'\\', ..] => (b'\\', 1),
             [_, next, ..] if !is_blank(*next) => return Err(QuoteError::Crowded),
             _ => return Ok(&rest[plain + 1..]),
@@ -66,7 +78,15 @@ fn unquote<'a>(mut rest: &'a [u8], quote: u8, word: &mut Vec<u8>) -> Result<&'a 
     }
 }
 
-const ESCAPES: [(u8, u8); 7] = [(b'n', b'\n'), (b'r', b'\r'), (b't', b'\t'), (b'a', 7), (b'b', 8), (b'"', b'"'), (b'\\', b'\\')];
+const ESCAPES: [(u8, u8); 7] = [
+    (b'n', b'\n'),
+    (b'r', b'\r'),
+    (b't', b'\t'),
+    (b'a', 7),
+    (b'b', 8),
+    (b'"', b'"'),
+    (b'\\', b'\\'),
+];
 
 fn escape(byte: u8, text: &mut String) {
     match ESCAPES.iter().find(|pair| pair.1 == byte) {
@@ -78,7 +98,10 @@ fn escape(byte: u8, text: &mut String) {
 
 /// Whether a character shows as itself: not a control, not invisible, not a blank in disguise.
 fn is_visible(letter: char) -> bool {
-    letter == ' ' || (!letter.is_control() && !letter.is_whitespace() && letter.width().is_some_and(|width| width > 0))
+    letter == ' '
+        || (!letter.is_control()
+            && !letter.is_whitespace()
+            && letter.width().is_some_and(|width| width > 0))
 }
 
 fn escape_all(bytes: &[u8], keeps: impl Fn(char) -> bool, text: &mut String) {
@@ -98,7 +121,13 @@ fn escape_all(bytes: &[u8], keeps: impl Fn(char) -> bool, text: &mut String) {
 pub fn quoted(bytes: &[u8], keeps_text: bool) -> String {
     let mut text = String::with_capacity(bytes.len() + 2);
     text.push('"');
-    escape_all(bytes, |letter| !matches!(letter, '"' | '\\') && (keeps_text || letter.is_ascii()) && is_visible(letter), &mut text);
+    escape_all(
+        bytes,
+        |letter| {
+            !matches!(letter, '"' | '\\') && (keeps_text || letter.is_ascii()) && is_visible(letter)
+        },
+        &mut text,
+    );
     text.push('"');
     text
 }
@@ -109,10 +138,13 @@ pub fn quoted(bytes: &[u8], keeps_text: bool) -> String {
 pub fn word(bytes: &[u8]) -> Cow<'_, str> {
     let is_plain = |text: &str| {
         let is_simple = |byte: u8| (byte > b' ') & (byte < 0x7f) & (byte != b'"') & (byte != b'\'');
-        text.bytes().fold(true, |all, byte| all & is_simple(byte)) || text.chars().all(|letter| is_visible(letter) && !" \"'“”‘’＝＋－＠".contains(letter))
+        text.bytes().fold(true, |all, byte| all & is_simple(byte))
+            || text.chars().all(|letter| is_visible(letter) && !" \"'“”‘’＝＋－＠".contains(letter))
     };
     match std::str::from_utf8(bytes) {
-        Ok(text) if !matches!(bytes, [] | [b'=' | b'+' | b'-' | b'@', ..]) && is_plain(text) => Cow::Borrowed(text),
+        Ok(text) if !matches!(bytes, [] | [b'=' | b'+' | b'-' | b'@', ..]) && is_plain(text) => {
+            Cow::Borrowed(text)
+        }
         _ => Cow::Owned(quoted(bytes, true)),
     }
 }
@@ -137,7 +169,10 @@ mod tests {
     #[test]
     fn lines_split_as_in_redis_cli() {
         assert_eq!(words(b" set\tk  v\r").unwrap(), [&b"set"[..], b"k", b"v"]);
-        assert_eq!(words(br#"a"b c" "\x41\n\q" 'x\n\'' """#).unwrap(), [&b"ab c"[..], b"A\nq", b"x\\n'", b""]);
+        assert_eq!(
+            words(br#"a"b c" "\x41\n\q" 'x\n\'' """#).unwrap(),
+            [&b"ab c"[..], b"A\nq", b"x\\n'", b""]
+        );
         assert_eq!(words(b"get 'a"), Err(QuoteError::Unclosed(b'\'')));
         assert_eq!(words(b"get \"a\\"), Err(QuoteError::Unclosed(b'"')));
         assert_eq!(words(b"get \"a\"b"), Err(QuoteError::Crowded));
@@ -146,9 +181,25 @@ mod tests {
     #[test]
     fn any_key_becomes_a_harmless_word_that_reads_back() {
         let mut rng = fastrand::Rng::with_seed(8);
-        let pieces: [&[u8]; 12] = [b"a", b" ", b"\"", b"'", b"\\", b"=", b"\x1b[2J", b"\xff", b"\0", "用".as_bytes(), "\u{202e}".as_bytes(), "\u{9b}".as_bytes()];
+        let pieces: [&[u8]; 12] = [
+            b"a",
+            b" ",
+            b"\"",
+            b"'",
+            b"\\",
+            b"=",
+            b"\x1b[2J",
+            b"\xff",
+            b"\0",
+            "用".as_bytes(),
+            "\u{202e}".as_bytes(),
+            "\u{9b}".as_bytes(),
+        ];
         for _ in 0..5000 {
-            let key: Vec<u8> = (0..rng.usize(..4)).flat_map(|_| pieces[rng.usize(..pieces.len())]).copied().collect();
+            let key: Vec<u8> = (0..rng.usize(..4))
+                .flat_map(|_| pieces[rng.usize(..pieces.len())])
+                .copied()
+                .collect();
             let word = word(&key);
             assert!(word.chars().all(is_visible) && !word.starts_with('='), "{word:?}");
             assert_eq!(words(word.as_bytes()).unwrap(), [key.clone()]);

@@ -19,6 +19,13 @@ impl Reply {
         self.protocol == Protocol::Resp3
     }
 
+    /// Empties the buffer, and gives back the room that a huge reply took.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.bytes.shrink_to(256 * 1024);
+    }
+
     #[inline]
     fn line(&mut self, mark: u8, text: &[u8]) {
         self.bytes.reserve(text.len() + 3);
@@ -31,7 +38,13 @@ impl Reply {
     fn number(&mut self, mark: u8, number: i64) {
         match number {
             0..10 => self.bytes.extend_from_slice(&[mark, b'0' + number as u8, b'\r', b'\n']),
-            10..100 => self.bytes.extend_from_slice(&[mark, b'0' + number as u8 / 10, b'0' + number as u8 % 10, b'\r', b'\n']),
+            10..100 => self.bytes.extend_from_slice(&[
+                mark,
+                b'0' + number as u8 / 10,
+                b'0' + number as u8 % 10,
+                b'\r',
+                b'\n',
+            ]),
             _ => self.line(mark, itoa::Buffer::new().format(number).as_bytes()),
         }
     }
@@ -45,7 +58,10 @@ impl Reply {
     fn one_line(&mut self, mark: u8, text: &[u8]) {
         let start = self.bytes.len() + 1;
         self.line(mark, text);
-        self.bytes[start..start + text.len()].iter_mut().filter(|byte| matches!(byte, b'\r' | b'\n')).for_each(|byte| *byte = b' ');
+        self.bytes[start..start + text.len()]
+            .iter_mut()
+            .filter(|byte| matches!(byte, b'\r' | b'\n'))
+            .for_each(|byte| *byte = b' ');
     }
 
     pub fn status(&mut self, text: impl AsRef<[u8]>) {
@@ -153,7 +169,10 @@ impl Reply {
         self
     }
 
-    pub fn bulks(&mut self, items: impl IntoIterator<Item: AsRef<[u8]>, IntoIter: ExactSizeIterator>) {
+    pub fn bulks(
+        &mut self,
+        items: impl IntoIterator<Item: AsRef<[u8]>, IntoIter: ExactSizeIterator>,
+    ) {
         let items = items.into_iter();
         self.array(items.len());
         items.for_each(|item| self.bulk(item));

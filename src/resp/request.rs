@@ -90,15 +90,24 @@ pub struct RequestParser {
 
 /// The number in the header line at `at`, and the offset after that line.
 #[inline(always)]
-fn header(input: &[u8], at: usize, too_long: ProtocolError) -> Result<Option<(Option<i64>, usize)>, ProtocolError> {
+fn header(
+    input: &[u8],
+    at: usize,
+    too_long: ProtocolError,
+) -> Result<Option<(Option<i64>, usize)>, ProtocolError> {
     match input[at..] {
-        [_, units @ b'0'..=b'9', b'\r', _, ..] => return Ok(Some((Some((units - b'0').into()), at + 4))),
-        [_, tens @ b'1'..=b'9', units @ b'0'..=b'9', b'\r', _, ..] => return Ok(Some((Some(((tens - b'0') * 10 + (units - b'0')).into()), at + 5))),
+        [_, units @ b'0'..=b'9', b'\r', _, ..] => {
+            return Ok(Some((Some((units - b'0').into()), at + 4)));
+        }
+        [_, tens @ b'1'..=b'9', units @ b'0'..=b'9', b'\r', _, ..] => {
+            return Ok(Some((Some(((tens - b'0') * 10 + (units - b'0')).into()), at + 5)));
+        }
         _ => {}
     }
     match memchr::memchr(b'\r', &input[at..]) {
         Some(len) if at + len + 1 < input.len() => {
-            let text = input.get(at + 1..at + len).and_then(|digits| std::str::from_utf8(digits).ok());
+            let text =
+                input.get(at + 1..at + len).and_then(|digits| std::str::from_utf8(digits).ok());
             let is_canonical = |text: &&str| *text == "0" || !text.starts_with(['+', '0']);
             Ok(Some((text.filter(is_canonical).and_then(|text| text.parse().ok()), at + len + 2)))
         }
@@ -116,7 +125,9 @@ impl RequestParser {
             None => Ok(Parsed::Incomplete),
             Some(b'*') => self.parse_array(input, limits),
             Some(_) => match memchr::memchr(b'\n', input) {
-                Some(len) => split_words(&input[..len], &mut self.args).map(|()| Parsed::Command(len + 1)).map_err(|_| ProtocolError::Quotes),
+                Some(len) => split_words(&input[..len], &mut self.args)
+                    .map(|()| Parsed::Command(len + 1))
+                    .map_err(|_| ProtocolError::Quotes),
                 None if input.len() > MAX_LINE => Err(ProtocolError::LongInline),
                 None => Ok(Parsed::Incomplete),
             },
@@ -124,12 +135,19 @@ impl RequestParser {
     }
 
     #[inline]
-    fn parse_array(&mut self, input: &[u8], limits: RequestLimits) -> Result<Parsed, ProtocolError> {
+    fn parse_array(
+        &mut self,
+        input: &[u8],
+        limits: RequestLimits,
+    ) -> Result<Parsed, ProtocolError> {
         let (mut at, mut left) = match self.partial.take() {
             Some(partial) => partial,
             None => {
-                let Some((count, at)) = header(input, 0, ProtocolError::LongCount)? else { return Ok(Parsed::Incomplete) };
-                let count = count.filter(|count| *count <= i32::MAX.into()).ok_or(ProtocolError::Count)?;
+                let Some((count, at)) = header(input, 0, ProtocolError::LongCount)? else {
+                    return Ok(Parsed::Incomplete);
+                };
+                let count =
+                    count.filter(|count| *count <= i32::MAX.into()).ok_or(ProtocolError::Count)?;
                 if count > 10 && !limits.is_authenticated {
                     return Err(ProtocolError::UnauthenticatedCount);
                 }
@@ -143,7 +161,10 @@ impl RequestParser {
             if input[at] != b'$' {
                 return Err(ProtocolError::NotBulk(input[at]));
             }
-            let len = len.and_then(|len| usize::try_from(len).ok()).filter(|len| *len <= limits.max_bulk).ok_or(ProtocolError::Length)?;
+            let len = len
+                .and_then(|len| usize::try_from(len).ok())
+                .filter(|len| *len <= limits.max_bulk)
+                .ok_or(ProtocolError::Length)?;
             if len > 16 * 1024 && !limits.is_authenticated {
                 return Err(ProtocolError::UnauthenticatedLength);
             } else if start + len + 2 > input.len() {
@@ -175,7 +196,10 @@ mod tests {
         let args = [b"SET".to_vec(), Vec::new(), b"\r\n$3".repeat(40)];
         let (mut input, mut parser) = (Vec::new(), RequestParser::default());
         write_request(&args, &mut input);
-        assert!((0..input.len()).all(|len| parser.parse(&input[..len], LIMITS) == Ok(Parsed::Incomplete)));
+        assert!(
+            (0..input.len())
+                .all(|len| parser.parse(&input[..len], LIMITS) == Ok(Parsed::Incomplete))
+        );
         assert_eq!(parser.parse(&input, LIMITS), Ok(Parsed::Command(input.len())));
         assert!(parser.args.iter(&input).eq(&args));
     }

@@ -19,8 +19,10 @@ pub fn as_text(source: impl Read) -> impl Read {
 pub fn without_comment(line: &[u8]) -> &[u8] {
     let starts_comment = |at: &usize| {
         let (before, after) = (&line[..*at], line.get(at + 1));
-        let is_set_off = matches!(before, [.., a, b] if is_blank(*a) && is_blank(*b)) && matches!(after, Some(b' ' | b'\t'));
-        before.iter().all(|byte| is_blank(*byte)) || (is_set_off && split_words(before, &mut Args::default()).is_ok())
+        let is_set_off = matches!(before, [.., a, b] if is_blank(*a) && is_blank(*b))
+            && matches!(after, Some(b' ' | b'\t'));
+        before.iter().all(|byte| is_blank(*byte))
+            || (is_set_off && split_words(before, &mut Args::default()).is_ok())
     };
     memchr::memchr_iter(b'#', line).find(starts_comment).map_or(line, |at| &line[..at])
 }

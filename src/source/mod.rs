@@ -29,6 +29,8 @@ pub struct Source {
     pub logs: Vec<Part>,
     /// The files and folders that it came from.
     pub paths: Vec<PathBuf>,
+    /// Whether it is one file, read where it lies.
+    pub is_plain_file: bool,
 }
 
 /// A path as it can safely be shown.
@@ -56,9 +58,18 @@ fn is_log(head: &[u8]) -> bool {
 impl Source {
     /// `-` is standard input.
     pub fn open(path: &Path, progress: &Progress) -> Result<Self> {
-        let mut source = Self { name: name_of(path), dump: None, logs: Vec::new(), paths: vec![path.into()] };
-        if ["redis://", "rediss://", "unix://"].iter().any(|scheme| source.name.starts_with(scheme)) {
-            bail!("cannot open a live server; save a dump with `redis-cli --rdb FILE` and open that");
+        let mut source = Self {
+            name: name_of(path),
+            dump: None,
+            logs: Vec::new(),
+            paths: vec![path.into()],
+            is_plain_file: false,
+        };
+        if ["redis://", "rediss://", "unix://"].iter().any(|scheme| source.name.starts_with(scheme))
+        {
+            bail!(
+                "cannot open a live server; save a dump with `redis-cli --rdb FILE` and open that"
+            );
         }
         source.read(path, progress).with_context(|| format!("cannot open {}", source.name))?;
         Ok(source)
@@ -73,6 +84,9 @@ impl Source {
         } else {
             open_file(path, progress)?
         };
+        self.is_plain_file = path.is_file()
+            && (has_magic(&head) || is_log(&head))
+            && spool::head(&File::open(path)?)? == head;
         match &head[..] {
             [] => bail!("it is empty"),
             head if has_magic(head) => self.dump = Some(part),

@@ -31,7 +31,10 @@ impl ArraySizer {
     pub fn push(&mut self, index: u64, long_len: Option<u64>) {
         let (number, place) = (index / SLICE, index % SLICE);
         if self.slice.is_none_or(|slice| slice.number != number) {
-            self.directory_blocks += u64::from(self.slice.is_none_or(|slice| slice.number / SLICES_PER_BLOCK != number / SLICES_PER_BLOCK));
+            self.directory_blocks +=
+                u64::from(self.slice.is_none_or(|slice| {
+                    slice.number / SLICES_PER_BLOCK != number / SLICES_PER_BLOCK
+                }));
             self.close_slice();
             self.slice = Some(Slice { number, len: 0, first: place, window: 0 });
         }
@@ -40,7 +43,11 @@ impl ArraySizer {
             slice.window = (place.saturating_sub(slice.first) + 1).next_power_of_two();
         }
         if let Some(data) = long_len {
-            self.cost += self.target.block(Cost { data, headers: if data < 0x8000 { 2 } else { 8 }, ..Cost::ZERO });
+            self.cost += self.target.block(Cost {
+                data,
+                headers: if data < 0x8000 { 2 } else { 8 },
+                ..Cost::ZERO
+            });
         }
     }
 
@@ -52,7 +59,8 @@ impl ArraySizer {
             9..=MAX_SPARSE => 160,
             _ => 32 + 8 * window.max(len),
         };
-        self.cost += self.target.block(Cost { data: 8 * len, tables: bytes - 8 * len, ..Cost::ZERO });
+        self.cost +=
+            self.target.block(Cost { data: 8 * len, tables: bytes - 8 * len, ..Cost::ZERO });
     }
 
     pub fn finish(mut self) -> Cost {
@@ -61,8 +69,13 @@ impl ArraySizer {
         self.cost
             + match self.slice {
                 None => Cost::ZERO,
-                Some(last) if last.number < SLICES_PER_BLOCK => directory(8 * (last.number + 1).next_power_of_two()),
-                Some(_) => directory(24 * self.directory_blocks.next_power_of_two().max(4)) + directory(8 * SLICES_PER_BLOCK) * self.directory_blocks,
+                Some(last) if last.number < SLICES_PER_BLOCK => {
+                    directory(8 * (last.number + 1).next_power_of_two())
+                }
+                Some(_) => {
+                    directory(24 * self.directory_blocks.next_power_of_two().max(4))
+                        + directory(8 * SLICES_PER_BLOCK) * self.directory_blocks
+                }
             }
     }
 }

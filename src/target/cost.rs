@@ -19,11 +19,26 @@ pub struct Cost {
 }
 
 impl Cost {
-    pub const ZERO: Self = Self { reported: 0, data: 0, names: 0, headers: 0, tables: 0, expiry: 0, spare: 0, rounding: 0 };
+    pub const ZERO: Self = Self {
+        reported: 0,
+        data: 0,
+        names: 0,
+        headers: 0,
+        tables: 0,
+        expiry: 0,
+        spare: 0,
+        rounding: 0,
+    };
 
     #[inline]
     pub fn heap(&self) -> u64 {
-        self.data + self.names + self.headers + self.tables + self.expiry + self.spare + self.rounding
+        self.data
+            + self.names
+            + self.headers
+            + self.tables
+            + self.expiry
+            + self.spare
+            + self.rounding
     }
 
     /// The parts of [`Cost::heap`], with the words that users see.
@@ -106,7 +121,10 @@ impl SubAssign for Cost {
 pub enum Precision {
     Exact,
     /// A real server is itself random here, and lands within this many bytes of the figure.
-    Random { below: u64, above: u64 },
+    Random {
+        below: u64,
+        above: u64,
+    },
     /// The prices are a neighbouring version's, or were derived with no server to check them.
     Unverified,
     /// The structure is our own, so no server has a figure for it.
@@ -129,8 +147,12 @@ impl Precision {
     #[inline]
     pub(super) fn widened(self, more_below: u64, more_above: u64) -> Self {
         match self {
-            Self::Exact if more_below + more_above > 0 => Self::Random { below: more_below, above: more_above },
-            Self::Random { below, above } => Self::Random { below: below + more_below, above: above + more_above },
+            Self::Exact if more_below + more_above > 0 => {
+                Self::Random { below: more_below, above: more_above }
+            }
+            Self::Random { below, above } => {
+                Self::Random { below: below + more_below, above: above + more_above }
+            }
             other => other,
         }
     }
@@ -154,7 +176,9 @@ impl Price {
     pub fn range(&self) -> Option<RangeInclusive<u64>> {
         match self.precision {
             Precision::Exact => Some(self.usage()..=self.usage()),
-            Precision::Random { below, above } => Some(self.usage().saturating_sub(below)..=self.usage() + above),
+            Precision::Random { below, above } => {
+                Some(self.usage().saturating_sub(below)..=self.usage() + above)
+            }
             _ => None,
         }
     }

@@ -71,7 +71,12 @@ impl std::fmt::Debug for FieldIndex {
 
 impl FieldIndex {
     pub fn new(target: Target) -> Self {
-        Self { len: 0, vector: Group { key: 0, times: Vec::new(), table: None }, tree: None, bill: Bill { target, bytes: 0, spread: 0 } }
+        Self {
+            len: 0,
+            vector: Group { key: 0, times: Vec::new(), table: None },
+            tree: None,
+            bill: Bill { target, bytes: 0, spread: 0 },
+        }
     }
 
     fn is_reported(&self) -> bool {
@@ -109,7 +114,9 @@ impl FieldIndex {
         } else if let Some(at) = group.times.iter().position(|other| *other == time) {
             group.times.swap_remove(at);
         }
-        if let Some(group) = taken.filter(|group| group.table.map_or(group.times.len(), |table| table.shape().len) > 0) {
+        if let Some(group) = taken
+            .filter(|group| group.table.map_or(group.times.len(), |table| table.shape().len) > 0)
+        {
             self.put(group);
         }
         if self.len == 0 {
@@ -118,7 +125,11 @@ impl FieldIndex {
     }
 
     fn place(&mut self, time: i64) {
-        let mut group = self.take(time).unwrap_or(Group { key: window_end(time, WIDE), times: Vec::new(), table: None });
+        let mut group = self.take(time).unwrap_or(Group {
+            key: window_end(time, WIDE),
+            times: Vec::new(),
+            table: None,
+        });
         if let Some(table) = &mut group.table {
             table.insert();
         } else if group.times.len() < MAX_VECTOR {
@@ -134,7 +145,9 @@ impl FieldIndex {
     fn relieve(&mut self, mut group: Group) {
         group.times.sort_unstable();
         let end = |index: usize| window_end(group.times[index], NARROW);
-        let boundary = (1..MAX_VECTOR).filter(|at| end(at - 1) != end(*at)).min_by_key(|at| at.abs_diff(MAX_VECTOR / 2));
+        let boundary = (1..MAX_VECTOR)
+            .filter(|at| end(at - 1) != end(*at))
+            .min_by_key(|at| at.abs_diff(MAX_VECTOR / 2));
         if end(MAX_VECTOR - 1) < group.key {
             group.key = end(MAX_VECTOR - 1);
         } else if let Some(at) = boundary {
@@ -151,7 +164,10 @@ impl FieldIndex {
     /// Takes out the group that a field expiring at `time` belongs to.
     fn take(&mut self, time: i64) -> Option<Group> {
         let tree = self.tree.as_mut()?;
-        let key = tree.ceiling(&time.saturating_add(1).to_be_bytes()).map(|group| group.key).filter(|key| *key <= window_end(time, WIDE))?;
+        let key = tree
+            .ceiling(&time.saturating_add(1).to_be_bytes())
+            .map(|group| group.key)
+            .filter(|key| *key <= window_end(time, WIDE))?;
         let group = tree.remove(&key.to_be_bytes(), &mut self.bill)?;
         let (bytes, spread) = self.bill.group(&group);
         (self.bill.bytes, self.bill.spread) = (self.bill.bytes - bytes, self.bill.spread - spread);
@@ -161,7 +177,11 @@ impl FieldIndex {
     fn put(&mut self, group: Group) {
         let (bytes, spread) = self.bill.group(&group);
         (self.bill.bytes, self.bill.spread) = (self.bill.bytes + bytes, self.bill.spread + spread);
-        self.tree.as_mut().expect("groups go in a tree").insert(&group.key.to_be_bytes(), group, &mut self.bill);
+        self.tree.as_mut().expect("groups go in a tree").insert(
+            &group.key.to_be_bytes(),
+            group,
+            &mut self.bill,
+        );
     }
 
     /// The cost, and by how much a real server's may differ.
@@ -171,7 +191,11 @@ impl FieldIndex {
             let tree = if self.len > 16 { self.len as u64 * 9 / 2 } else { 0 };
             return (Cost { expiry: 40 + tree, ..Cost::ZERO }, 0);
         }
-        let expiry = if self.tree.is_some() { self.bill.target.sizes.rax + self.bill.bytes } else { self.bill.group(&self.vector).0 };
+        let expiry = if self.tree.is_some() {
+            self.bill.target.sizes.rax + self.bill.bytes
+        } else {
+            self.bill.group(&self.vector).0
+        };
         (Cost { expiry, reported: expiry, ..Cost::ZERO }, self.bill.spread)
     }
 }

@@ -63,7 +63,11 @@ impl Target {
         Self { profile, sizes: &profile.sizes, quantum: Quantum::Eight, is_stand_in: false }
     }
 
-    pub fn new(profile: &'static Profile, bits: Bits, quantum: Quantum) -> Result<Self, NoSuchBuild> {
+    pub fn new(
+        profile: &'static Profile,
+        bits: Bits,
+        quantum: Quantum,
+    ) -> Result<Self, NoSuchBuild> {
         let sizes = match bits {
             Bits::SixtyFour => &profile.sizes,
             Bits::ThirtyTwo => profile.sizes_32.as_ref().ok_or(NoSuchBuild(profile.name))?,
@@ -89,7 +93,10 @@ impl Target {
 
     #[inline]
     pub fn sds(&self) -> SdsRules {
-        SdsRules { quantum: self.quantum, header_counts_itself: self.profile.accounting.embeds_keys() }
+        SdsRules {
+            quantum: self.quantum,
+            header_counts_itself: self.profile.accounting.embeds_keys(),
+        }
     }
 
     #[inline]

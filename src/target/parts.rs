@@ -48,8 +48,17 @@ impl Target {
         // Room that the size class would have given anyway is rounding, not a reserve.
         let is_grown = sds.block_bytes() > self.class(sds.header.bytes() + sds.len + 1);
         let spare = if is_grown { sds.capacity - sds.len } else { 0 };
-        let block = self.block(Cost { data: sds.len, headers: sds.header.bytes() + 1, spare, ..Cost::ZERO });
-        if self.profile.accounting == Accounting::Totals && sds.header == SdsHeader::Sds5 { block.unrounded() } else { block }
+        let block = self.block(Cost {
+            data: sds.len,
+            headers: sds.header.bytes() + 1,
+            spare,
+            ..Cost::ZERO
+        });
+        if self.profile.accounting == Accounting::Totals && sds.header == SdsHeader::Sds5 {
+            block.unrounded()
+        } else {
+            block
+        }
     }
 
     /// A string in a block of its own.
@@ -71,7 +80,9 @@ impl Target {
         let bytes = 3 * self.sizes.pointer;
         match self.profile.accounting {
             Accounting::Buckets => Cost::ZERO,
-            Accounting::Lengths | Accounting::Classes if is_allocated => self.block(Cost { tables: bytes, ..Cost::ZERO }).unrounded(),
+            Accounting::Lengths | Accounting::Classes if is_allocated => {
+                self.block(Cost { tables: bytes, ..Cost::ZERO }).unrounded()
+            }
             _ => Cost::ZERO.reporting(bytes),
         }
     }
@@ -85,10 +96,13 @@ impl Target {
     pub fn skiplist_member(&self, len: usize, height: usize) -> Cost {
         const SCORE: u64 = 8;
         let (len, links) = (len as u64, 2 * self.sizes.pointer * height as u64);
-        let node = Cost { data: SCORE, headers: self.sizes.skiplist_node - SCORE + links, ..Cost::ZERO };
+        let node =
+            Cost { data: SCORE, headers: self.sizes.skiplist_node - SCORE + links, ..Cost::ZERO };
         self.entry(true)
             + if self.profile.accounting.embeds_keys() {
-                self.block(node + Cost { data: len, headers: self.packed_overhead(len), ..Cost::ZERO })
+                self.block(
+                    node + Cost { data: len, headers: self.packed_overhead(len), ..Cost::ZERO },
+                )
             } else {
                 self.block(node) + self.string(len)
             }
@@ -99,12 +113,23 @@ impl Target {
         let (field, value) = (field_len as u64, value_len as u64);
         if self.profile.accounting.embeds_keys() {
             let blocks = match self.joint_entry(field, value, room) {
-                Some(joint) if self.profile.accounting == Accounting::Totals => self.block(joint).unrounded(),
+                Some(joint) if self.profile.accounting == Accounting::Totals => {
+                    self.block(joint).unrounded()
+                }
                 Some(joint) => self.block(joint),
                 None => {
                     let headers = self.sizes.pointer + self.packed_overhead(field.max(32));
-                    let name = self.block(Cost { data: field, headers, expiry: self.ttl_room(room), ..Cost::ZERO });
-                    let name = if self.profile.accounting == Accounting::Totals { name.unrounded() } else { name };
+                    let name = self.block(Cost {
+                        data: field,
+                        headers,
+                        expiry: self.ttl_room(room),
+                        ..Cost::ZERO
+                    });
+                    let name = if self.profile.accounting == Accounting::Totals {
+                        name.unrounded()
+                    } else {
+                        name
+                    };
                     name + self.string(value)
                 }
             };
@@ -133,35 +158,63 @@ impl Target {
     #[inline]
     fn joint_entry(&self, field: u64, value: u64, room: FieldRoom) -> Option<Cost> {
         // The 1-byte header has no bits to spare for saying that a TTL precedes it.
-        let headers = self.packed_overhead(if room.ttl { field.max(32) } else { field }) + EMBEDDED_VALUE_OVERHEAD;
-        let joint = Cost { data: field + value, headers, expiry: self.ttl_room(room), ..Cost::ZERO };
+        let headers = self.packed_overhead(if room.ttl { field.max(32) } else { field })
+            + EMBEDDED_VALUE_OVERHEAD;
+        let joint =
+            Cost { data: field + value, headers, expiry: self.ttl_room(room), ..Cost::ZERO };
         (joint.heap() <= MAX_JOINT_ENTRY).then_some(Cost { spare: room.spare.into(), ..joint })
     }
 
     /// An entry's room after its value or its TTL changes. A joint block is reused if the new
     /// content needs from three quarters to all of the old space.
-    pub fn room_after(&self, field_len: usize, old: (usize, FieldRoom), new_len: usize, has_ttl: bool) -> FieldRoom {
+    pub fn room_after(
+        &self,
+        field_len: usize,
+        old: (usize, FieldRoom),
+        new_len: usize,
+        has_ttl: bool,
+    ) -> FieldRoom {
         let keeps_ttl_room = self.profile.accounting != Accounting::Buckets && old.1.ttl;
         let fresh = FieldRoom { spare: 0, ttl: has_ttl || keeps_ttl_room };
-        let joint = |len: usize, room| self.joint_entry(field_len as u64, len as u64, room).map(|joint| joint.heap());
-        let Some((had, needs)) = joint(old.0, old.1).zip(joint(new_len, fresh)).filter(|_| fresh.ttl == old.1.ttl) else { return fresh };
+        let joint = |len: usize, room| {
+            self.joint_entry(field_len as u64, len as u64, room).map(|joint| joint.heap())
+        };
+        let Some((had, needs)) =
+            joint(old.0, old.1).zip(joint(new_len, fresh)).filter(|_| fresh.ttl == old.1.ttl)
+        else {
+            return fresh;
+        };
         let (space, needed) = match self.profile.accounting {
-            Accounting::Totals => (old.0 as u64 + u64::from(old.1.spare) + EMBEDDED_VALUE_OVERHEAD, new_len as u64 + EMBEDDED_VALUE_OVERHEAD),
+            Accounting::Totals => (
+                old.0 as u64 + u64::from(old.1.spare) + EMBEDDED_VALUE_OVERHEAD,
+                new_len as u64 + EMBEDDED_VALUE_OVERHEAD,
+            ),
             Accounting::Buckets => (self.class(had), needs),
             _ => return fresh,
         };
-        if (space * 3 / 4..=space).contains(&needed) { FieldRoom { spare: (space - needed) as u8, ..fresh } } else { fresh }
+        if (space * 3 / 4..=space).contains(&needed) {
+            FieldRoom { spare: (space - needed) as u8, ..fresh }
+        } else {
+            fresh
+        }
     }
 
     #[inline]
     pub fn quicklist_node(&self, node: NodeSize) -> Cost {
         let body = match node.lzf_bytes {
             Some(lzf) => {
-                let block = self.packed_block(lzf as u64 + self.sizes.lzf_header, self.sizes.lzf_header);
-                if self.profile.accounting == Accounting::Lengths { block.reporting(lzf as u64) } else { block }
+                let block =
+                    self.packed_block(lzf as u64 + self.sizes.lzf_header, self.sizes.lzf_header);
+                if self.profile.accounting == Accounting::Lengths {
+                    block.reporting(lzf as u64)
+                } else {
+                    block
+                }
             }
             None if node.is_plain => self.packed_block(node.raw_bytes as u64, 0),
-            None => self.packed_block(node.raw_bytes as u64, self.profile.pack.empty_bytes() as u64),
+            None => {
+                self.packed_block(node.raw_bytes as u64, self.profile.pack.empty_bytes() as u64)
+            }
         };
         self.structure(self.sizes.quicklist_node) + body
     }

@@ -1,7 +1,9 @@
 //! The price of a whole key, from the shape of its value.
 
 use super::parts::EMBEDDED_VALUE_OVERHEAD;
-use super::{Accounting, Bits, Cost, FieldIndex, Precision, Price, StreamMeter, TableShape, Target};
+use super::{
+    Accounting, Bits, Cost, FieldIndex, Precision, Price, StreamMeter, TableShape, Target,
+};
 use crate::encoding::intset;
 use crate::encoding::sds::SdsShape;
 use crate::encoding::skiplist::MAX_HEIGHT;
@@ -44,16 +46,33 @@ pub enum TableKind<'a> {
 /// All that a value's price depends on.
 #[derive(Clone, Copy, Debug)]
 pub enum Shape<'a> {
-    Int { is_shared: bool },
-    Embstr { len: usize },
+    Int {
+        is_shared: bool,
+    },
+    Embstr {
+        len: usize,
+    },
     Raw(SdsShape),
-    Compact { kind: Compact, bytes: usize },
-    Quicklist { nodes: usize, cost: &'a Cost },
-    Table { kind: TableKind<'a>, table: TableShape, entries: &'a Cost },
+    Compact {
+        kind: Compact,
+        bytes: usize,
+    },
+    Quicklist {
+        nodes: usize,
+        cost: &'a Cost,
+    },
+    Table {
+        kind: TableKind<'a>,
+        table: TableShape,
+        entries: &'a Cost,
+    },
     Stream(&'a StreamMeter),
     /// Priced in full by an [`ArraySizer`](super::ArraySizer).
     Array(&'a Cost),
-    Bloom { layers: usize, bit_bytes: u64 },
+    Bloom {
+        layers: usize,
+        bit_bytes: u64,
+    },
     Unknown,
 }
 
@@ -80,10 +99,14 @@ impl Target {
             Accounting::Totals => key.name_len + len <= 41,
             Accounting::Buckets => {
                 let name = key.name_len as u64;
-                let needed = 9 + name + self.packed_overhead(name) + len as u64 + EMBEDDED_VALUE_OVERHEAD;
-                let block = |had_ttl| self.keyed_object(KeyShape { had_ttl, ..key }, Some(len as u64)).reported;
+                let needed =
+                    9 + name + self.packed_overhead(name) + len as u64 + EMBEDDED_VALUE_OVERHEAD;
+                let block = |had_ttl| {
+                    self.keyed_object(KeyShape { had_ttl, ..key }, Some(len as u64)).reported
+                };
                 // A block that happens to have the room takes a TTL where it stands.
-                needed <= 128 && (!key.had_ttl || needed + TTL_BYTES <= 128 || block(true) == block(false))
+                needed <= 128
+                    && (!key.had_ttl || needed + TTL_BYTES <= 128 || block(true) == block(false))
             }
         }
     }
@@ -98,15 +121,26 @@ impl Target {
     fn keyed_object(&self, key: KeyShape, embedded: Option<u64>) -> Cost {
         let names = key.name_len as u64;
         let expiry = if key.had_ttl || names >= LONG_KEY { TTL_BYTES } else { 0 };
-        let object = Cost { names, expiry, headers: self.sizes.object + 1 + self.packed_overhead(names), ..Cost::ZERO };
+        let object = Cost {
+            names,
+            expiry,
+            headers: self.sizes.object + 1 + self.packed_overhead(names),
+            ..Cost::ZERO
+        };
         self.block(match embedded {
             None => object,
             // Here the value starts where its pointer would have been.
             Some(data) if self.profile.accounting == Accounting::Buckets => {
                 let stored = (data + EMBEDDED_VALUE_OVERHEAD).max(self.sizes.pointer);
-                Cost { data, headers: object.headers + stored - data - self.sizes.pointer, ..object }
+                Cost {
+                    data,
+                    headers: object.headers + stored - data - self.sizes.pointer,
+                    ..object
+                }
             }
-            Some(data) => Cost { data, headers: object.headers + EMBEDDED_VALUE_OVERHEAD, ..object },
+            Some(data) => {
+                Cost { data, headers: object.headers + EMBEDDED_VALUE_OVERHEAD, ..object }
+            }
         })
     }
 
@@ -115,7 +149,8 @@ impl Target {
     fn separate_key(&self, key: KeyShape) -> Cost {
         let (name, entry) = (self.string(key.name_len as u64), 3 * self.sizes.pointer);
         let expiry = if key.has_ttl { self.class(entry) } else { 0 };
-        Cost { data: 0, names: name.data, expiry, ..name } + self.block(Cost { tables: entry, ..Cost::ZERO }).unrounded()
+        Cost { data: 0, names: name.data, expiry, ..name }
+            + self.block(Cost { tables: entry, ..Cost::ZERO }).unrounded()
     }
 
     #[inline]
@@ -124,8 +159,16 @@ impl Target {
         match *shape {
             Shape::Int { is_shared: true } => Cost::ZERO.reporting(object),
             Shape::Embstr { len } => {
-                let block = self.block(Cost { data: len as u64, headers: object + EMBEDDED_VALUE_OVERHEAD, ..Cost::ZERO });
-                if self.profile.accounting == Accounting::Lengths { block.reporting(object + len as u64 + 2) } else { block }
+                let block = self.block(Cost {
+                    data: len as u64,
+                    headers: object + EMBEDDED_VALUE_OVERHEAD,
+                    ..Cost::ZERO
+                });
+                if self.profile.accounting == Accounting::Lengths {
+                    block.reporting(object + len as u64 + 2)
+                } else {
+                    block
+                }
             }
             _ => self.structure(object),
         }
@@ -140,7 +183,13 @@ impl Target {
     #[inline(always)]
     pub fn price_from(&self, key: KeyShape, shape: Shape, sample: Option<Sample>) -> Price {
         let (outside, object) = if self.profile.accounting.embeds_keys() {
-            (Cost::ZERO, self.keyed_object(key, if let Shape::Embstr { len } = shape { Some(len as u64) } else { None }))
+            (
+                Cost::ZERO,
+                self.keyed_object(
+                    key,
+                    if let Shape::Embstr { len } = shape { Some(len as u64) } else { None },
+                ),
+            )
         } else {
             (self.separate_key(key), self.separate_object(&shape))
         };
@@ -148,7 +197,9 @@ impl Target {
         let price = match shape {
             Shape::Int { .. } | Shape::Embstr { .. } => Price { cost: object, precision },
             Shape::Raw(sds) => Price { cost: object + self.sds_block(sds), precision },
-            Shape::Compact { kind, bytes } => Price { cost: object + self.compact(kind, bytes as u64), precision },
+            Shape::Compact { kind, bytes } => {
+                Price { cost: object + self.compact(kind, bytes as u64), precision }
+            }
             _ => self.price_large(Price { cost: object, precision }, shape, sample),
         };
         Price { cost: price.cost + outside, ..price }
@@ -160,7 +211,11 @@ impl Target {
         match kind {
             Compact::Pack => self.packed_block(bytes, pack),
             Compact::Intset => self.packed_block(bytes, intset::HEADER_BYTES as u64),
-            Compact::PackWithTtls => self.packed_block(bytes, pack) + self.structure(self.sizes.listpackex) + self.expiring_hash(),
+            Compact::PackWithTtls => {
+                self.packed_block(bytes, pack)
+                    + self.structure(self.sizes.listpackex)
+                    + self.expiring_hash()
+            }
         }
     }
 
@@ -168,17 +223,34 @@ impl Target {
         let sample = sample.filter(|_| self.profile.accounting != Accounting::Totals);
         let Price { cost: object, precision } = object;
         match shape {
-            Shape::Quicklist { nodes, cost } => {
-                Price { cost: self.scaled(object + self.structure(self.sizes.quicklist), *cost, nodes as u64, sample), precision }
-            }
+            Shape::Quicklist { nodes, cost } => Price {
+                cost: self.scaled(
+                    object + self.structure(self.sizes.quicklist),
+                    *cost,
+                    nodes as u64,
+                    sample,
+                ),
+                precision,
+            },
             Shape::Table { kind, table, entries } => {
-                let (frame, spread) = self.table(table, !matches!(kind, TableKind::Set) || !self.profile.packs_lists_and_sets);
-                let cost = self.scaled(object + frame + self.table_extras(kind), *entries, table.len as u64, sample);
+                let (frame, spread) = self.table(
+                    table,
+                    !matches!(kind, TableKind::Set) || !self.profile.packs_lists_and_sets,
+                );
+                let cost = self.scaled(
+                    object + frame + self.table_extras(kind),
+                    *entries,
+                    table.len as u64,
+                    sample,
+                );
                 let precision = precision.widened(spread.0, spread.1);
                 match kind {
                     TableKind::Hash(Some(index)) => {
                         let (more, spread) = index.price();
-                        Price { cost: cost + more + self.expiring_hash(), precision: precision.widened(spread, spread) }
+                        Price {
+                            cost: cost + more + self.expiring_hash(),
+                            precision: precision.widened(spread, spread),
+                        }
                     }
                     TableKind::SortedSet => {
                         let (below, above) = self.height_spread(table.len as u64, entries);
@@ -200,18 +272,25 @@ impl Target {
     /// The server multiplies a mean by the count in floating point, which can lose a byte even
     /// when it has looked at every item.
     fn scaled(&self, fixed: Cost, items: Cost, count: u64, sample: Option<Sample>) -> Cost {
-        let (seen, seen_bytes) = sample.map_or((count, items.reported), |sample| (sample.count, sample.reported));
+        let (seen, seen_bytes) =
+            sample.map_or((count, items.reported), |sample| (sample.count, sample.reported));
         if seen == 0 || self.profile.accounting == Accounting::Totals {
             return fixed + items;
         }
-        (fixed + items).reporting((fixed.reported as f64 + seen_bytes as f64 / seen as f64 * count as f64) as u64)
+        (fixed + items).reporting(
+            (fixed.reported as f64 + seen_bytes as f64 / seen as f64 * count as f64) as u64,
+        )
     }
 
     fn table_extras(&self, kind: TableKind) -> Cost {
         let sorted_set = self.sizes.sorted_set;
         match (kind, self.profile.accounting) {
-            (TableKind::SortedSet, Accounting::Totals) => Cost::headers(sorted_set).reporting(sorted_set),
-            (TableKind::SortedSet, Accounting::Buckets) => Cost::headers(sorted_set + 112).reporting(sorted_set),
+            (TableKind::SortedSet, Accounting::Totals) => {
+                Cost::headers(sorted_set).reporting(sorted_set)
+            }
+            (TableKind::SortedSet, Accounting::Buckets) => {
+                Cost::headers(sorted_set + 112).reporting(sorted_set)
+            }
             (TableKind::SortedSet, _) => {
                 let head = self.sizes.skiplist_node + 2 * self.sizes.pointer * MAX_HEIGHT as u64;
                 Cost::headers(sorted_set).reporting(sorted_set) + self.block(Cost::headers(head))
@@ -224,14 +303,21 @@ impl Target {
 
     /// A hash's share of the database-wide index of hashes with field TTLs, as measured.
     fn expiring_hash(&self) -> Cost {
-        Cost { expiry: if self.profile.accounting == Accounting::Buckets { 23 } else { 6 }, ..Cost::ZERO }
+        Cost {
+            expiry: if self.profile.accounting == Accounting::Buckets { 23 } else { 6 },
+            ..Cost::ZERO
+        }
     }
 
     /// How far random tower heights take a real figure from the mean: five deviations, and
     /// above that room for one very tall tower.
     fn height_spread(&self, len: u64, entries: &Cost) -> (u64, u64) {
         // A member inside its node can be lifted into the next class, up to a quarter larger.
-        let lift = if self.profile.accounting.embeds_keys() { entries.reported / len.max(1) / 8 } else { 0 };
+        let lift = if self.profile.accounting.embeds_keys() {
+            entries.reported / len.max(1) / 8
+        } else {
+            0
+        };
         let deviation = lift.max(13);
         let spread = (5.0 * deviation as f64 * (len as f64).sqrt()) as u64;
         (spread.min(2 * deviation * len), spread + 128)

@@ -114,7 +114,8 @@ const SIZES_6: Sizes = Sizes {
     listpackex: 32,
     field_ttl: 16,
 };
-const SIZES_7: Sizes = Sizes { dict: 56, quicklist_node: 40, lzf_header: 8, stream: 80, group: 40, ..SIZES_6 };
+const SIZES_7: Sizes =
+    Sizes { dict: 56, quicklist_node: 40, lzf_header: 8, stream: 80, group: 40, ..SIZES_6 };
 const SIZES_7_2: Sizes = Sizes { consumer: 32, ..SIZES_7 };
 
 const SIZES_6_32: Sizes = Sizes {
@@ -212,7 +213,17 @@ const REDIS_8_8: Profile = Profile {
     stream_format: 5,
     has_arrays: true,
     empty_bytes: 730_000,
-    sizes: Sizes { quicklist: 48, sorted_set: 696, skiplist_node: 16, stream: 160, rax: 32, group: 64, pending: 64, listpackex: 24, ..SIZES_7_2 },
+    sizes: Sizes {
+        quicklist: 48,
+        sorted_set: 696,
+        skiplist_node: 16,
+        stream: 160,
+        rax: 32,
+        group: 64,
+        pending: 64,
+        listpackex: 24,
+        ..SIZES_7_2
+    },
     sizes_32: None,
     ..REDIS_7_4
 };
@@ -225,12 +236,20 @@ const VALKEY_9_1: Profile = Profile {
     field_ttls: FieldTtls::TableOnly,
     rdb_version: 80,
     empty_bytes: 910_000,
-    sizes: Sizes { dict: 80, sorted_set: 544, skiplist_node: 17, rax: 32, field_ttl: 8, ..SIZES_7_2 },
+    sizes: Sizes {
+        dict: 80,
+        sorted_set: 544,
+        skiplist_node: 17,
+        rax: 32,
+        field_ttl: 8,
+        ..SIZES_7_2
+    },
     sizes_32: None,
     ..REDIS_7_4
 };
 
-pub static PROFILES: [Profile; 6] = [REDIS_6_2, REDIS_7_0, REDIS_7_2, REDIS_7_4, REDIS_8_8, VALKEY_9_1];
+pub static PROFILES: [Profile; 6] =
+    [REDIS_6_2, REDIS_7_0, REDIS_7_2, REDIS_7_4, REDIS_8_8, VALKEY_9_1];
 
 /// Major and minor number.
 type Version = (u32, u32);
@@ -261,14 +280,20 @@ impl Profile {
     /// The profile for a dump, and whether it is that very version's. Development builds call
     /// themselves 255.255.255, so for those, as for dumps with no version, the format decides.
     pub fn for_dump(writer: Option<(Server, &str)>, rdb_version: u16) -> (&'static Self, bool) {
-        let known = writer.and_then(|(server, text)| Some((server, parse_version(text).filter(|version| version.0 != 255)?)));
+        let known = writer.and_then(|(server, text)| {
+            Some((server, parse_version(text).filter(|version| version.0 != 255)?))
+        });
         let nearest = match known {
             Some((Server::Redis, version)) if version >= (8, 2) => Self::named(REDIS_8_8.name),
-            Some((Server::Redis, version)) => PROFILES.iter().rfind(|profile| profile.version() <= version),
+            Some((Server::Redis, version)) => {
+                PROFILES.iter().rfind(|profile| profile.version() <= version)
+            }
             // Valkey forked from Redis 7.2, and changed its tables in 8.1.
             Some((Server::Valkey, version)) if version < (8, 1) => Self::named(REDIS_7_2.name),
             Some((Server::Valkey, _)) => Self::named(VALKEY_9_1.name),
-            None if (13..VALKEY_9_1.rdb_version).contains(&rdb_version) => Self::named(REDIS_8_8.name),
+            None if (13..VALKEY_9_1.rdb_version).contains(&rdb_version) => {
+                Self::named(REDIS_8_8.name)
+            }
             None => PROFILES.iter().rfind(|profile| profile.rdb_version <= rdb_version),
         };
         let profile = nearest.unwrap_or(&PROFILES[0]);

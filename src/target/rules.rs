@@ -111,7 +111,9 @@ impl Rules {
 
     #[inline]
     pub fn shares(&self, int: i64) -> bool {
-        (0..SHARED_INTEGERS).contains(&int) && self.limits.shares_integers && !self.profile().accounting.embeds_keys()
+        (0..SHARED_INTEGERS).contains(&int)
+            && self.limits.shares_integers
+            && !self.profile().accounting.embeds_keys()
     }
 
     pub fn list_nodes(&self) -> NodeRules {
@@ -122,15 +124,27 @@ impl Rules {
             None if profile.plain_nodes_by_fill => fill.max_bytes() + 1,
             None => 1 << 30,
         };
-        NodeRules { format: profile.pack, fill, compress_depth: self.limits.list_compress_depth, plain_from, merge_saving: profile.merge_saving }
+        NodeRules {
+            format: profile.pack,
+            fill,
+            compress_depth: self.limits.list_compress_depth,
+            plain_from,
+            merge_saving: profile.merge_saving,
+        }
     }
 
     /// Whether a finished list with this one node is kept as a bare pack.
     pub fn unwraps(&self, only: NodeSize) -> bool {
-        self.profile().packs_lists_and_sets && !only.is_plain && self.limits.list_fill.allows(only.raw_bytes, only.entries)
+        self.profile().packs_lists_and_sets
+            && !only.is_plain
+            && self.limits.list_fill.allows(only.raw_bytes, only.entries)
     }
 
     pub fn hll(&self) -> SparseRules {
-        SparseRules { sds: self.target.sds(), max_bytes: self.limits.hll_sparse_bytes, grows_gently: self.profile().grows_hll_gently }
+        SparseRules {
+            sds: self.target.sds(),
+            max_bytes: self.limits.hll_sparse_bytes,
+            grows_gently: self.profile().grows_hll_gently,
+        }
     }
 }

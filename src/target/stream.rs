@@ -34,7 +34,10 @@ impl Target {
     pub(super) fn rax_node(&self, node: RaxPart) -> Cost {
         let pointer = self.sizes.pointer;
         let label = (RAX_NODE_HEADER + node.label_bytes as u64).next_multiple_of(pointer);
-        self.block(Cost { tables: label + pointer * (node.children as u64 + u64::from(node.is_key)), ..Cost::ZERO })
+        self.block(Cost {
+            tables: label + pointer * (node.children as u64 + u64::from(node.is_key)),
+            ..Cost::ZERO
+        })
     }
 
     /// Whether a stream keeps one more tree, of the IDs that are pending in any group.
@@ -44,8 +47,14 @@ impl Target {
 
     /// A block of entries, in an allocation of at least `reserve` bytes.
     pub fn stream_block(&self, bytes: usize, reserve: usize) -> Cost {
-        let (headers, spare) = (listpack::HEADER_BYTES as u64 + 1, reserve.saturating_sub(bytes) as u64);
-        let block = self.block(Cost { data: (bytes as u64).saturating_sub(headers), headers, spare, ..Cost::ZERO });
+        let (headers, spare) =
+            (listpack::HEADER_BYTES as u64 + 1, reserve.saturating_sub(bytes) as u64);
+        let block = self.block(Cost {
+            data: (bytes as u64).saturating_sub(headers),
+            headers,
+            spare,
+            ..Cost::ZERO
+        });
         match self.profile.accounting {
             Accounting::Lengths | Accounting::Totals => block.reporting(bytes as u64),
             Accounting::Classes | Accounting::Buckets => block,
@@ -63,13 +72,19 @@ impl Target {
 
     /// A group, with the structs of its trees of pending entries and of consumers.
     pub fn stream_group(&self) -> Cost {
-        self.structure(self.sizes.group) + self.stream_tree(Tree::Ids) + self.stream_tree(Tree::Names)
+        self.structure(self.sizes.group)
+            + self.stream_tree(Tree::Ids)
+            + self.stream_tree(Tree::Names)
     }
 
     /// A consumer, with the struct of its tree of pending entries.
     pub fn stream_consumer(&self, name_len: usize) -> Cost {
         let name = self.string(name_len as u64);
-        let name = if self.profile.accounting == Accounting::Totals { name } else { name.reporting(name_len as u64) };
+        let name = if self.profile.accounting == Accounting::Totals {
+            name
+        } else {
+            name.reporting(name_len as u64)
+        };
         self.structure(self.sizes.consumer) + name + self.stream_tree(Tree::Ids)
     }
 
@@ -117,7 +132,9 @@ impl StreamMeter {
     pub(super) fn total(&self, sample: Option<Sample>) -> Cost {
         self.bookkeeping
             + match sample.filter(|sample| sample.count < self.blocks) {
-                Some(sample) => self.block_cost.reporting(sample.reported / sample.count * (self.blocks - 1) + sample.last_reported),
+                Some(sample) => self.block_cost.reporting(
+                    sample.reported / sample.count * (self.blocks - 1) + sample.last_reported,
+                ),
                 None => self.block_cost,
             }
     }
@@ -130,7 +147,11 @@ impl TreeMeter<'_> {
             (Accounting::Totals, _) | (Accounting::Buckets, Tree::Ids) => block,
             (_, Tree::Names) => block.reporting(0),
             // These servers guess 30 words a node, several times what most nodes take.
-            (_, Tree::Ids) => block.reporting(RAX_NODE_HEADER + 30 * self.target.sizes.pointer + ID_BYTES * u64::from(node.is_key)),
+            (_, Tree::Ids) => block.reporting(
+                RAX_NODE_HEADER
+                    + 30 * self.target.sizes.pointer
+                    + ID_BYTES * u64::from(node.is_key),
+            ),
         }
     }
 }

@@ -23,7 +23,11 @@ pub struct TableShape {
 
 /// How many of `slots` hold at least one of `len` entries, on average.
 fn occupied(slots: usize, len: usize) -> f64 {
-    if slots == 0 || len == 0 { 0.0 } else { -(slots as f64) * (len as f64 * (-1.0 / slots as f64).ln_1p()).exp_m1() }
+    if slots == 0 || len == 0 {
+        0.0
+    } else {
+        -(slots as f64) * (len as f64 * (-1.0 / slots as f64).ln_1p()).exp_m1()
+    }
 }
 
 /// The mean number of overflow buckets. A full bucket gives up one entry for the link.
@@ -58,22 +62,31 @@ impl Target {
 
     fn slots(&self, shape: TableShape, entries_are_priced: bool) -> (Cost, (u64, u64)) {
         let (slots, new_len) = ((shape.slots + shape.old_slots) as u64, shape.len - shape.old_len);
-        let doubt = |slot_bytes: u64| (shape.doubt.0 as u64 * slot_bytes, shape.doubt.1 as u64 * slot_bytes);
+        let doubt = |slot_bytes: u64| {
+            (shape.doubt.0 as u64 * slot_bytes, shape.doubt.1 as u64 * slot_bytes)
+        };
         if self.profile.accounting == Accounting::Buckets {
             let unmoved = (shape.old_slots * shape.old_len).div_ceil(shape.len.max(1));
-            let overflow = overflow_buckets(shape.slots, new_len) + overflow_buckets(unmoved, shape.old_len);
+            let overflow =
+                overflow_buckets(shape.slots, new_len) + overflow_buckets(unmoved, shape.old_len);
             let tables = BUCKET_BYTES * (slots + overflow.round() as u64);
             let is_random = shape.len > BUCKET_ENTRIES && slots > 1;
-            let spread = if is_random { BUCKET_BYTES * (5.0 * overflow.sqrt() + 2.0) as u64 } else { 0 };
+            let spread =
+                if is_random { BUCKET_BYTES * (5.0 * overflow.sqrt() + 2.0) as u64 } else { 0 };
             let (below, above) = doubt(BUCKET_BYTES);
             let fewest = spread.min(tables - BUCKET_BYTES * slots);
-            return (Cost { tables, reported: tables, ..Cost::ZERO }, (below + fewest, above + spread));
+            return (
+                Cost { tables, reported: tables, ..Cost::ZERO },
+                (below + fewest, above + spread),
+            );
         }
         let pointer = self.sizes.pointer;
         let mut tables = pointer * slots;
         if !entries_are_priced || self.profile.accounting == Accounting::Totals {
             // The last entry of each chain is the key's own pointer; the others take two words.
-            let chained = shape.len as f64 - occupied(shape.slots, new_len) - occupied(shape.old_slots, shape.old_len);
+            let chained = shape.len as f64
+                - occupied(shape.slots, new_len)
+                - occupied(shape.old_slots, shape.old_len);
             tables += (2.0 * pointer as f64 * chained + 0.5) as u64;
         }
         (Cost { tables, reported: pointer * slots, ..Cost::ZERO }, doubt(pointer))
@@ -103,7 +116,8 @@ pub struct TableModel {
 
 impl TableModel {
     pub fn new(target: &Target) -> Self {
-        let resizing = (target.profile.accounting != Accounting::Buckets).then_some(target.profile.resizing);
+        let resizing =
+            (target.profile.accounting != Accounting::Buckets).then_some(target.profile.resizing);
         Self { resizing, len: 0, slots: 0, rehash: Rehash::default(), is_diverged: false }
     }
 
@@ -144,7 +158,11 @@ impl TableModel {
     pub fn insert(&mut self) {
         self.step();
         if self.len >= self.capacity() && !self.is_rehashing() {
-            self.resize(if self.resizing.is_some() { slots_for(self.len + 1) } else { (2 * self.slots).max(1) });
+            self.resize(if self.resizing.is_some() {
+                slots_for(self.len + 1)
+            } else {
+                (2 * self.slots).max(1)
+            });
         }
         self.len += 1;
     }
@@ -179,12 +197,18 @@ impl TableModel {
             None => {
                 let mean = occupied(self.slots, self.len);
                 let spread = 5.0 * (self.slots as f64 - mean).sqrt() + 2.0;
-                [(mean - spread).max(1.0), mean.round(), self.slots as f64].map(|steps| steps as usize)
+                [(mean - spread).max(1.0), mean.round(), self.slots as f64]
+                    .map(|steps| steps as usize)
             }
             Some(_) => {
-                let (mean, most) = (occupied(self.slots, self.len), self.len.min(self.slots) + self.slots / 10);
+                let (mean, most) =
+                    (occupied(self.slots, self.len), self.len.min(self.slots) + self.slots / 10);
                 let spread = 1.6 * (self.slots as f64).sqrt() + 1.0;
-                [(mean - spread).max(1.0) as usize, mean.round() as usize, most.min((mean + spread).ceil() as usize + self.slots / 50)]
+                [
+                    (mean - spread).max(1.0) as usize,
+                    mean.round() as usize,
+                    most.min((mean + spread).ceil() as usize + self.slots / 50),
+                ]
             }
         };
         self.rehash = Rehash { slots: self.slots, len: self.len, steps: 0, takes };
@@ -196,7 +220,8 @@ impl TableModel {
         let mut shape = TableShape { len: self.len, slots: self.slots, ..TableShape::default() };
         let doubted = if self.is_in_doubt() { old_slots } else { 0 };
         if self.is_rehashing() {
-            (shape.old_slots, shape.old_len) = (old_slots, (len * (takes[1] - steps)).div_ceil(takes[1]).min(self.len));
+            (shape.old_slots, shape.old_len) =
+                (old_slots, (len * (takes[1] - steps)).div_ceil(takes[1]).min(self.len));
             shape.doubt.0 = doubted;
         } else {
             shape.doubt.1 = doubted;

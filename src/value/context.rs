@@ -28,7 +28,10 @@ impl Stopwatch {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     /// `reached` is the count or length that went over the limit.
-    Over { limit: Limit, reached: usize },
+    Over {
+        limit: Limit,
+        reached: usize,
+    },
     /// A list is back within half of its limit.
     Shrunk,
     NotAnInteger,
@@ -75,10 +78,21 @@ impl Context {
     }
 
     /// Runs and records a conversion.
-    pub fn convert<T>(&mut self, from: &'static str, to: &'static str, cause: Cause, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn convert<T>(
+        &mut self,
+        from: &'static str,
+        to: &'static str,
+        cause: Cause,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let started = self.stopwatch.read();
         let converted = work(self);
-        self.conversions.push(Conversion { from, to, cause, took: self.stopwatch.read() - started });
+        self.conversions.push(Conversion {
+            from,
+            to,
+            cause,
+            took: self.stopwatch.read() - started,
+        });
         converted
     }
 }

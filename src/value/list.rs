@@ -20,13 +20,21 @@ pub fn empty_quicklist(rules: &Rules) -> Box<Quicklist<NodeMeter>> {
 
 impl List {
     pub fn new(rules: &Rules) -> Self {
-        if rules.profile().packs_lists_and_sets { Self::Packed(Pack::new(rules.profile().pack)) } else { Self::Quick(empty_quicklist(rules)) }
+        if rules.profile().packs_lists_and_sets {
+            Self::Packed(Pack::new(rules.profile().pack))
+        } else {
+            Self::Quick(empty_quicklist(rules))
+        }
     }
 
     /// A list that was built as a quicklist, as one pack if it can be.
     pub fn from_quicklist(list: Box<Quicklist<NodeMeter>>, rules: &Rules) -> Self {
         match list.nodes().front() {
-            Some(node @ Node::Raw(Contents::Packed(pack))) if list.nodes().len() == 1 && rules.unwraps(node.size()) => Self::Packed(pack.clone()),
+            Some(node @ Node::Raw(Contents::Packed(pack)))
+                if list.nodes().len() == 1 && rules.unwraps(node.size()) =>
+            {
+                Self::Packed(pack.clone())
+            }
             _ => Self::Quick(list),
         }
     }
@@ -47,17 +55,29 @@ impl List {
     pub fn shape(&self) -> Shape<'_> {
         match self {
             Self::Packed(pack) => Shape::Compact { kind: Compact::Pack, bytes: pack.byte_len() },
-            Self::Quick(list) => Shape::Quicklist { nodes: list.nodes().len(), cost: &list.meter().cost },
+            Self::Quick(list) => {
+                Shape::Quicklist { nodes: list.nodes().len(), cost: &list.meter().cost }
+            }
         }
     }
 
     pub(super) fn sample(&self, samples: usize) -> Option<Sample> {
         let Self::Quick(list) = self else { return None };
-        Some(sample_of(list.nodes().iter().take(samples).map(|node| list.meter().target.quicklist_node(node.size()))))
+        Some(sample_of(
+            list.nodes()
+                .iter()
+                .take(samples)
+                .map(|node| list.meter().target.quicklist_node(node.size())),
+        ))
     }
 
     /// Shows `visit` the elements at `indexes`, starting from the given end of that range.
-    pub fn walk(&self, indexes: Range<usize>, from: End, visit: impl FnMut(Element) -> ControlFlow<()>) {
+    pub fn walk(
+        &self,
+        indexes: Range<usize>,
+        from: End,
+        visit: impl FnMut(Element) -> ControlFlow<()>,
+    ) {
         match (self, from) {
             (Self::Packed(pack), End::Head) => _ = pack.slice(indexes).try_for_each(visit),
             (Self::Packed(pack), End::Tail) => _ = pack.slice(indexes).rev().try_for_each(visit),
@@ -88,7 +108,9 @@ impl List {
         self.make_room(elements, context);
         for element in elements {
             match (&mut *self, end) {
-                (Self::Packed(pack), End::Head) => pack.insert(pack.start(), Element::Bytes(element)),
+                (Self::Packed(pack), End::Head) => {
+                    pack.insert(pack.start(), Element::Bytes(element))
+                }
                 (Self::Packed(pack), End::Tail) => pack.push_back(Element::Bytes(element)),
                 (Self::Quick(list), _) => list.push(end, element),
             }
@@ -97,11 +119,18 @@ impl List {
 
     /// Inserts beside the first `pivot`, and returns whether there was one. The server makes
     /// room before it looks, so even a miss can convert the list.
-    pub fn insert(&mut self, pivot: &[u8], side: End, element: &[u8], context: &mut Context) -> bool {
+    pub fn insert(
+        &mut self,
+        pivot: &[u8],
+        side: End,
+        element: &[u8],
+        context: &mut Context,
+    ) -> bool {
         self.make_room(&[element], context);
         let Some(index) = self.position(pivot) else { return false };
         match self {
-            Self::Packed(pack) => pack.insert(pack.seek(index + usize::from(side == End::Tail)), Element::Bytes(element)),
+            Self::Packed(pack) => pack
+                .insert(pack.seek(index + usize::from(side == End::Tail)), Element::Bytes(element)),
             Self::Quick(list) => list.insert(index, side, element),
         }
         true
@@ -131,21 +160,41 @@ impl List {
     }
 
     /// Shows `visit` up to `count` elements from one end, and removes them.
-    pub fn pop(&mut self, end: End, count: usize, context: &mut Context, visit: impl FnMut(Element)) {
+    pub fn pop(
+        &mut self,
+        end: End,
+        count: usize,
+        context: &mut Context,
+        visit: impl FnMut(Element),
+    ) {
         let (len, count) = (self.len(), count.min(self.len()));
-        let (indexes, head) = if end == End::Head { (0..count, count) } else { (len - count..len, 0) };
+        let (indexes, head) =
+            if end == End::Head { (0..count, count) } else { (len - count..len, 0) };
         self.for_each(indexes, end, visit);
         self.trim(head, count - head, context);
     }
 
     /// Removes up to `limit` copies of `element`, searching from one end, and returns how many.
-    pub fn remove_equal(&mut self, element: &[u8], from: End, limit: usize, context: &mut Context) -> usize {
+    pub fn remove_equal(
+        &mut self,
+        element: &[u8],
+        from: End,
+        limit: usize,
+        context: &mut Context,
+    ) -> usize {
         let (needle, mut removed) = (Needle::new(element), 0);
-        let mut choose = |elements: &mut dyn DoubleEndedIterator<Item = Element>, len: usize, places: &mut Vec<usize>| {
-            let matching = |(place, other): (usize, Element)| needle.matches(other).then_some(place);
+        let mut choose = |elements: &mut dyn DoubleEndedIterator<Item = Element>,
+                          len: usize,
+                          places: &mut Vec<usize>| {
+            let matching =
+                |(place, other): (usize, Element)| needle.matches(other).then_some(place);
             match from {
-                End::Head => places.extend((0..len).zip(elements).filter_map(matching).take(limit - removed)),
-                End::Tail => places.extend((0..len).rev().zip(elements.rev()).filter_map(matching).take(limit - removed)),
+                End::Head => {
+                    places.extend((0..len).zip(elements).filter_map(matching).take(limit - removed))
+                }
+                End::Tail => places.extend(
+                    (0..len).rev().zip(elements.rev()).filter_map(matching).take(limit - removed),
+                ),
             }
             removed += places.len();
             if removed == limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -156,7 +205,9 @@ impl List {
                 let _ = choose(&mut pack.iter(), pack.len(), &mut places);
                 pack.remove_each(&places);
             }
-            Self::Quick(list) => list.prune(from, |contents, places| choose(&mut contents.slice(0..contents.entries()), contents.entries(), places)),
+            Self::Quick(list) => list.prune(from, |contents, places| {
+                choose(&mut contents.slice(0..contents.entries()), contents.entries(), places)
+            }),
         }
         if removed > 0 {
             self.repack_if_small(context);
@@ -169,17 +220,28 @@ impl List {
     fn make_room(&mut self, elements: &[&[u8]], context: &mut Context) {
         let Self::Packed(pack) = self else { return };
         let fill = context.rules.limits.list_fill;
-        let (bytes, entries) = (pack.byte_len() + elements.iter().map(|element| element.len()).sum::<usize>(), pack.len() + elements.len());
+        let (bytes, entries) = (
+            pack.byte_len() + elements.iter().map(|element| element.len()).sum::<usize>(),
+            pack.len() + elements.len(),
+        );
         if !fill.allows(bytes, entries) {
-            let cause = Cause::Over { limit: Limit::ListSize, reached: if bytes > fill.max_bytes() { bytes } else { entries } };
+            let cause = Cause::Over {
+                limit: Limit::ListSize,
+                reached: if bytes > fill.max_bytes() { bytes } else { entries },
+            };
             let pack = std::mem::replace(pack, Pack::new(pack.format()));
-            *self = context.convert(Encoding::Listpack.name(), Encoding::Quicklist.name(), cause, |context| {
-                let mut list = empty_quicklist(&context.rules);
-                if !pack.is_empty() {
-                    list.push_node(Contents::Packed(pack));
-                }
-                Self::Quick(list)
-            });
+            *self = context.convert(
+                Encoding::Listpack.name(),
+                Encoding::Quicklist.name(),
+                cause,
+                |context| {
+                    let mut list = empty_quicklist(&context.rules);
+                    if !pack.is_empty() {
+                        list.push_node(Contents::Packed(pack));
+                    }
+                    Self::Quick(list)
+                },
+            );
         }
     }
 
@@ -191,7 +253,12 @@ impl List {
             && let Node::Raw(Contents::Packed(pack)) = &list.nodes()[0]
             && context.rules.limits.list_fill.allows_twice(pack.byte_len(), pack.len())
         {
-            *self = context.convert(Encoding::Quicklist.name(), Encoding::Listpack.name(), Cause::Shrunk, |_| Self::Packed(pack.clone()));
+            *self = context.convert(
+                Encoding::Quicklist.name(),
+                Encoding::Listpack.name(),
+                Cause::Shrunk,
+                |_| Self::Packed(pack.clone()),
+            );
         }
     }
 }

@@ -87,7 +87,8 @@ impl Value {
     /// Whether this is a collection that has lost its last element, and so its key.
     #[inline]
     pub fn is_spent(&self) -> bool {
-        matches!(self, Self::List(_) | Self::Hash(_) | Self::Set(_) | Self::SortedSet(_)) && self.elements() == 0
+        matches!(self, Self::List(_) | Self::Hash(_) | Self::Set(_) | Self::SortedSet(_))
+            && self.elements() == 0
     }
 
     #[inline(always)]
@@ -99,7 +100,9 @@ impl Value {
             Self::Set(set) => set.shape(),
             Self::SortedSet(set) => set.shape(),
             Self::Stream(stream) => Shape::Stream(stream.meter()),
-            Self::Bloom(bloom) => Shape::Bloom { layers: bloom.layers().len(), bit_bytes: bloom.bit_bytes() },
+            Self::Bloom(bloom) => {
+                Shape::Bloom { layers: bloom.layers().len(), bit_bytes: bloom.bit_bytes() }
+            }
             Self::Opaque(opaque) => opaque.cost.as_ref().map_or(Shape::Unknown, Shape::Array),
         }
     }
@@ -140,9 +143,13 @@ impl Value {
     #[inline]
     pub fn is_rehashing(&self) -> bool {
         match self {
-            Self::Hash(hash) => matches!(&**hash, Hash::Table(table) if table.fields.is_rehashing()),
+            Self::Hash(hash) => {
+                matches!(&**hash, Hash::Table(table) if table.fields.is_rehashing())
+            }
             Self::Set(set) => matches!(&**set, Set::Table(table) if table.is_rehashing()),
-            Self::SortedSet(set) => matches!(&**set, SortedSet::Skiplist(ranked) if ranked.scores.is_rehashing()),
+            Self::SortedSet(set) => {
+                matches!(&**set, SortedSet::Skiplist(ranked) if ranked.scores.is_rehashing())
+            }
             _ => false,
         }
     }
@@ -164,9 +171,21 @@ impl Value {
         match &mut copy {
             Self::String(Str::Raw(sds)) => *sds = Sds::new(sds.as_bytes(), target.sds()),
             Self::String(string) if let Str::Shared { int } = *string => *string = Str::Int { int },
-            Self::Hash(hash) => if let Hash::Table(table) = &mut **hash { table.fields.fit(); },
-            Self::Set(set) => if let Set::Table(table) = &mut **set { table.fit(); },
-            Self::SortedSet(set) => if let SortedSet::Skiplist(ranked) = &mut **set { ranked.scores.fit(); },
+            Self::Hash(hash) => {
+                if let Hash::Table(table) = &mut **hash {
+                    table.fields.fit();
+                }
+            }
+            Self::Set(set) => {
+                if let Set::Table(table) = &mut **set {
+                    table.fit();
+                }
+            }
+            Self::SortedSet(set) => {
+                if let SortedSet::Skiplist(ranked) = &mut **set {
+                    ranked.scores.fit();
+                }
+            }
             Self::Stream(stream) => stream.close_last_block(),
             _ => {}
         }
@@ -184,7 +203,11 @@ impl Value {
 }
 
 fn sample_of(costs: impl Iterator<Item = Cost>) -> Sample {
-    costs.fold(Sample::default(), |sample, cost| Sample { count: sample.count + 1, reported: sample.reported + cost.reported, ..sample })
+    costs.fold(Sample::default(), |sample, cost| Sample {
+        count: sample.count + 1,
+        reported: sample.reported + cost.reported,
+        ..sample
+    })
 }
 
 /// A type that a [`Value`] can hold.

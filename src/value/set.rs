@@ -60,7 +60,9 @@ impl Set {
     #[inline]
     pub fn shape(&self) -> Shape<'_> {
         match self {
-            Self::Ints(ints) => Shape::Compact { kind: Compact::Intset, bytes: ints.as_bytes().len() },
+            Self::Ints(ints) => {
+                Shape::Compact { kind: Compact::Intset, bytes: ints.as_bytes().len() }
+            }
             Self::Packed(pack) => Shape::Compact { kind: Compact::Pack, bytes: pack.byte_len() },
             Self::Table(table) => table.shape(TableKind::Set),
         }
@@ -68,14 +70,22 @@ impl Set {
 
     pub(super) fn sample(&self, samples: usize) -> Option<Sample> {
         let Self::Table(table) = self else { return None };
-        Some(sample_of(table.dict().iter().take(samples).map(|entry| table.target.set_member(entry.key().len()))))
+        Some(sample_of(
+            table
+                .dict()
+                .iter()
+                .take(samples)
+                .map(|entry| table.target.set_member(entry.key().len())),
+        ))
     }
 
     pub fn iter(&self) -> Box<dyn Iterator<Item = Element<'_>> + '_> {
         match self {
             Self::Ints(ints) => Box::new(ints.iter().map(Element::Int)),
             Self::Packed(pack) => Box::new(pack.iter()),
-            Self::Table(table) => Box::new(table.dict().iter().map(|entry| Element::Bytes(entry.key()))),
+            Self::Table(table) => {
+                Box::new(table.dict().iter().map(|entry| Element::Bytes(entry.key())))
+            }
         }
     }
 
@@ -100,7 +110,9 @@ impl Set {
         match self {
             Self::Ints(ints) => Element::Int(ints.get(rng.usize(..ints.len()))),
             Self::Packed(pack) => pack.get(pack.seek(rng.usize(..pack.len()))),
-            Self::Table(table) => Element::Bytes(table.dict().random(rng).expect("the set is not empty").key()),
+            Self::Table(table) => {
+                Element::Bytes(table.dict().random(rng).expect("the set is not empty").key())
+            }
         }
     }
 
@@ -115,7 +127,9 @@ impl Set {
             }
         };
         let Rules { limits, target } = &context.rules;
-        if let Some(limit) = limit.filter(|limit| target.profile.plans_for_commands && members.len() as i64 > limit.value(limits)) {
+        if let Some(limit) = limit.filter(|limit| {
+            target.profile.plans_for_commands && members.len() as i64 > limit.value(limits)
+        }) {
             self.make_table(members.len(), Cause::Over { limit, reached: members.len() }, context);
         }
         members.iter().filter(|member| self.insert(Element::Bytes(member), context)).count()
@@ -128,20 +142,26 @@ impl Set {
                 Some(int) => {
                     let (is_new, len) = (ints.insert(int), ints.len());
                     if is_new && len > context.rules.limits.intset_entries {
-                        self.make_table(len, Cause::Over { limit: Limit::IntsetEntries, reached: len }, context);
+                        self.make_table(
+                            len,
+                            Cause::Over { limit: Limit::IntsetEntries, reached: len },
+                            context,
+                        );
                     }
                     return is_new;
                 }
                 None => self.leave_intset(member.text_len(), context),
             },
             Self::Packed(pack) if pack.find(&member.text(), 1).is_some() => return false,
-            Self::Packed(pack) => match packed_obstacle(pack.len() + 1, member.text_len(), &context.rules) {
-                Some(cause) => self.make_table(self.len() + 1, cause, context),
-                None => {
-                    pack.push_back(member);
-                    return true;
+            Self::Packed(pack) => {
+                match packed_obstacle(pack.len() + 1, member.text_len(), &context.rules) {
+                    Some(cause) => self.make_table(self.len() + 1, cause, context),
+                    None => {
+                        pack.push_back(member);
+                        return true;
+                    }
                 }
-            },
+            }
         }
         self.insert(member, context)
     }
@@ -174,11 +194,19 @@ impl Set {
     fn leave_intset(&mut self, member_len: usize, context: &mut Context) {
         let (profile, len) = (context.rules.profile(), self.len());
         let longest = self.iter().map(Element::text_len).fold(member_len, usize::max);
-        if profile.packs_lists_and_sets && packed_obstacle(len + 1, longest, &context.rules).is_none() {
+        if profile.packs_lists_and_sets
+            && packed_obstacle(len + 1, longest, &context.rules).is_none()
+        {
             let (from, to) = (Encoding::Intset.name(), Encoding::Listpack.name());
-            *self = context.convert(from, to, Cause::NotAnInteger, |_| Self::Packed(Pack::from_elements(profile.pack, self.iter())));
+            *self = context.convert(from, to, Cause::NotAnInteger, |_| {
+                Self::Packed(Pack::from_elements(profile.pack, self.iter()))
+            });
         } else {
-            self.make_table(len + usize::from(profile.plans_for_commands), Cause::NotAnInteger, context);
+            self.make_table(
+                len + usize::from(profile.plans_for_commands),
+                Cause::NotAnInteger,
+                context,
+            );
         }
     }
 

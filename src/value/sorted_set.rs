@@ -59,7 +59,9 @@ impl Ranked {
     fn insert(&mut self, member: &[u8], score: f64, rng: &mut Rng) {
         let height = height_from(rng.u64(..));
         self.list.insert(score, member, height);
-        self.scores.insert_with(Hashed::new(member), |target| (score, target.skiplist_member(member.len(), height)));
+        self.scores.insert_with(Hashed::new(member), |target| {
+            (score, target.skiplist_member(member.len(), height))
+        });
     }
 }
 
@@ -81,7 +83,10 @@ impl SortedSet {
         }
         let mut ranked = empty_ranked(members.len(), &context.rules);
         // From the back, each insert stays at the head.
-        members.iter().rev().for_each(|(member, score)| ranked.insert(member.as_ref(), *score, &mut context.rng));
+        members
+            .iter()
+            .rev()
+            .for_each(|(member, score)| ranked.insert(member.as_ref(), *score, &mut context.rng));
         Self::Skiplist(ranked)
     }
 
@@ -107,14 +112,20 @@ impl SortedSet {
 
     pub(super) fn sample(&self, samples: usize) -> Option<Sample> {
         let Self::Skiplist(ranked) = self else { return None };
-        Some(sample_of(ranked.list.iter().take(samples).map(|node| ranked.scores.target.skiplist_member(node.member().len(), node.height()))))
+        Some(sample_of(
+            ranked.list.iter().take(samples).map(|node| {
+                ranked.scores.target.skiplist_member(node.member().len(), node.height())
+            }),
+        ))
     }
 
     /// A lookup that leaves a rehash where it is.
     pub fn peek(&self, member: &[u8]) -> Option<f64> {
         match self {
             Self::Packed(pack) => pack.find(member, 2).map(|at| score_of(pack.get(pack.next(at)))),
-            Self::Skiplist(ranked) => ranked.scores.dict().peek(Hashed::new(member)).map(|entry| *entry.value()),
+            Self::Skiplist(ranked) => {
+                ranked.scores.dict().peek(Hashed::new(member)).map(|entry| *entry.value())
+            }
         }
     }
 
@@ -134,25 +145,50 @@ impl SortedSet {
     /// How many members `passes` accepts, given that they come first.
     pub fn count_while(&self, mut passes: impl FnMut(f64, Element) -> bool) -> usize {
         match self {
-            Self::Packed(pack) => pack.iter().pairs().take_while(|(member, score)| passes(score_of(*score), *member)).count(),
-            Self::Skiplist(ranked) => ranked.list.count_while(|node| passes(node.score(), Element::Bytes(node.member()))),
+            Self::Packed(pack) => pack
+                .iter()
+                .pairs()
+                .take_while(|(member, score)| passes(score_of(*score), *member))
+                .count(),
+            Self::Skiplist(ranked) => {
+                ranked.list.count_while(|node| passes(node.score(), Element::Bytes(node.member())))
+            }
         }
     }
 
-    pub fn slice(&self, indexes: Range<usize>, order: Order) -> Box<dyn Iterator<Item = (Element<'_>, f64)> + '_> {
+    pub fn slice(
+        &self,
+        indexes: Range<usize>,
+        order: Order,
+    ) -> Box<dyn Iterator<Item = (Element<'_>, f64)> + '_> {
         match (self, order) {
             _ if indexes.is_empty() => Box::new(std::iter::empty()),
-            (Self::Packed(pack), Order::Ascending) => {
-                Box::new(pack.slice(2 * indexes.start..2 * indexes.end).pairs().map(|(member, score)| (member, score_of(score))))
-            }
+            (Self::Packed(pack), Order::Ascending) => Box::new(
+                pack.slice(2 * indexes.start..2 * indexes.end)
+                    .pairs()
+                    .map(|(member, score)| (member, score_of(score))),
+            ),
             (Self::Packed(pack), Order::Descending) => {
                 let mut elements = pack.slice(2 * indexes.start..2 * indexes.end).rev();
-                Box::new(std::iter::from_fn(move || elements.next().zip(elements.next())).map(|(score, member)| (member, score_of(score))))
+                Box::new(
+                    std::iter::from_fn(move || elements.next().zip(elements.next()))
+                        .map(|(score, member)| (member, score_of(score))),
+                )
             }
             (Self::Skiplist(ranked), _) => {
-                let first = ranked.list.get(if order == Order::Ascending { indexes.start } else { indexes.end - 1 });
-                let nodes = std::iter::successors(first, move |node| if order == Order::Ascending { node.next() } else { node.previous() });
-                Box::new(nodes.take(indexes.len()).map(|node| (Element::Bytes(node.member()), node.score())))
+                let first = ranked.list.get(if order == Order::Ascending {
+                    indexes.start
+                } else {
+                    indexes.end - 1
+                });
+                let nodes = std::iter::successors(first, move |node| {
+                    if order == Order::Ascending { node.next() } else { node.previous() }
+                });
+                Box::new(
+                    nodes
+                        .take(indexes.len())
+                        .map(|node| (Element::Bytes(node.member()), node.score())),
+                )
             }
         }
     }
@@ -164,18 +200,29 @@ impl SortedSet {
     /// A member of a set that is not empty.
     pub fn random(&self, rng: &mut Rng) -> (Element<'_>, f64) {
         let picked = match self {
-            Self::Packed(_) => Some(rng.usize(..self.len())).and_then(|index| self.slice(index..index + 1, Order::Ascending).next()),
-            Self::Skiplist(ranked) => ranked.scores.dict().random(rng).map(|entry| (Element::Bytes(entry.key()), *entry.value())),
+            Self::Packed(_) => Some(rng.usize(..self.len()))
+                .and_then(|index| self.slice(index..index + 1, Order::Ascending).next()),
+            Self::Skiplist(ranked) => ranked
+                .scores
+                .dict()
+                .random(rng)
+                .map(|entry| (Element::Bytes(entry.key()), *entry.value())),
         };
         picked.expect("the set is not empty")
     }
 
     /// Converts up front if one command brings more members than a pack may hold.
-    pub fn expect<'a>(&mut self, members: impl ExactSizeIterator<Item = &'a [u8]>, context: &mut Context) {
+    pub fn expect<'a>(
+        &mut self,
+        members: impl ExactSizeIterator<Item = &'a [u8]>,
+        context: &mut Context,
+    ) {
         let count = members.len();
         if let Self::Skiplist(ranked) = self {
             ranked.scores.prefetch(members);
-        } else if let Some(cause) = obstacle(count, 0, &context.rules).filter(|_| context.rules.profile().plans_for_commands) {
+        } else if let Some(cause) = obstacle(count, 0, &context.rules)
+            .filter(|_| context.rules.profile().plans_for_commands)
+        {
             self.make_skiplist(count, cause, context);
         }
     }
@@ -185,7 +232,8 @@ impl SortedSet {
         if let Self::Packed(_) = self
             && let Some(cause) = obstacle(self.len() + 1, member.len(), &context.rules)
         {
-            let capacity = if context.rules.profile().plans_for_commands { self.len() + 1 } else { 0 };
+            let capacity =
+                if context.rules.profile().plans_for_commands { self.len() + 1 } else { 0 };
             self.make_skiplist(capacity, cause, context);
         }
         match self {
@@ -214,7 +262,10 @@ impl SortedSet {
             Self::Packed(pack) => pack.find(member, 2).map(|at| pack.remove(at, 2)).is_some(),
             Self::Skiplist(ranked) => {
                 let Some(score) = ranked.scores.remove(Hashed::new(member)) else { return false };
-                ranked.scores.entries -= ranked.scores.target.skiplist_member(member.len(), ranked.list.remove(score, member));
+                ranked.scores.entries -= ranked
+                    .scores
+                    .target
+                    .skiplist_member(member.len(), ranked.list.remove(score, member));
                 ranked.scores.shrink_if_sparse();
                 true
             }
@@ -229,7 +280,8 @@ impl SortedSet {
                 let Ranked { list, scores } = &mut **ranked;
                 list.remove_range(indexes, |node| {
                     scores.remove(Hashed::new(node.member()));
-                    scores.entries -= scores.target.skiplist_member(node.member().len(), node.height());
+                    scores.entries -=
+                        scores.target.skiplist_member(node.member().len(), node.height());
                 });
                 scores.shrink_if_sparse();
             }
@@ -240,7 +292,8 @@ impl SortedSet {
         let from = Encoding::of(&self.shape(), &context.rules.target).name();
         *self = context.convert(from, Encoding::Skiplist.name(), cause, |context| {
             let mut ranked = empty_ranked(capacity, &context.rules);
-            self.iter().for_each(|(member, score)| ranked.insert(&member.text(), score, &mut context.rng));
+            self.iter()
+                .for_each(|(member, score)| ranked.insert(&member.text(), score, &mut context.rng));
             Self::Skiplist(ranked)
         });
     }
@@ -280,7 +333,11 @@ fn insert_packed(pack: &mut Pack, member: &[u8], score: f64, profile: &Profile) 
     let mut elements = pack.iter();
     let at: Offset = loop {
         let at = elements.offset();
-        if !elements.next().zip(elements.next()).is_some_and(|(name, other)| precedes(score_of(other), name, score, member)) {
+        if !elements
+            .next()
+            .zip(elements.next())
+            .is_some_and(|(name, other)| precedes(score_of(other), name, score, member))
+        {
             break at;
         }
     };

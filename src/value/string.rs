@@ -13,9 +13,13 @@ const LARGE_ARGUMENT: usize = 32 * 1024;
 #[derive(Clone)]
 #[repr(u8)]
 pub enum Str {
-    Int { int: i64 },
+    Int {
+        int: i64,
+    },
     /// A small integer for which the server keeps one object for all keys.
-    Shared { int: i64 },
+    Shared {
+        int: i64,
+    },
     Embstr(Block),
     Raw(Sds),
 }
@@ -101,7 +105,8 @@ impl Str {
     /// Moves the string out of its object if the key, renamed or given a TTL, crowds it out.
     #[inline]
     pub fn refit(&mut self, key: KeyShape, context: &mut Context) {
-        if matches!(self, Self::Embstr(block) if !context.rules.target.embeds(key, block.bytes().len())) {
+        if matches!(self, Self::Embstr(block) if !context.rules.target.embeds(key, block.bytes().len()))
+        {
             self.make_raw(Cause::NoRoomBesideKey, context);
         }
     }
@@ -110,7 +115,9 @@ impl Str {
         if !matches!(self, Self::Raw(_)) {
             let target = context.rules.target;
             let from = Encoding::of(&self.shape(), &target).name();
-            *self = context.convert(from, Encoding::Raw.name(), cause, |_| Self::Raw(Sds::new(&self.text(), target.sds())));
+            *self = context.convert(from, Encoding::Raw.name(), cause, |_| {
+                Self::Raw(Sds::new(&self.text(), target.sds()))
+            });
         }
         let Self::Raw(sds) = self else { unreachable!("just converted") };
         sds

@@ -17,8 +17,17 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 9] =
-        [Self::String, Self::List, Self::Hash, Self::Set, Self::SortedSet, Self::Stream, Self::Bloom, Self::Module, Self::Array];
+    pub const ALL: [Self; 9] = [
+        Self::String,
+        Self::List,
+        Self::Hash,
+        Self::Set,
+        Self::SortedSet,
+        Self::Stream,
+        Self::Bloom,
+        Self::Module,
+        Self::Array,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -114,6 +123,11 @@ pub struct Summary {
 impl Summary {
     #[inline(always)]
     pub fn new(kind: Kind, elements: u64, key: KeyShape, shape: Shape, target: &Target) -> Self {
-        Self { kind, encoding: Encoding::of(&shape, target), elements, price: target.price(key, shape) }
+        Self {
+            kind,
+            encoding: Encoding::of(&shape, target),
+            elements,
+            price: target.price(key, shape),
+        }
     }
 }

@@ -14,7 +14,8 @@ pub struct Table<V> {
 
 impl<V> Table<V> {
     pub fn new(target: Target) -> Self {
-        let model = (target.profile.accounting == Accounting::Buckets).then(|| Box::new(TableModel::new(&target)));
+        let model = (target.profile.accounting == Accounting::Buckets)
+            .then(|| Box::new(TableModel::new(&target)));
         Self { dict: Dict::new(target.profile.resizing), model, entries: Cost::ZERO, target }
     }
 
@@ -78,7 +79,11 @@ impl<V> Table<V> {
 
     /// Adds the entry that `make` gives unless the key is there, and returns whether it did.
     #[inline]
-    pub(super) fn insert_with(&mut self, key: Hashed, make: impl FnOnce(&Target) -> (V, Cost)) -> bool {
+    pub(super) fn insert_with(
+        &mut self,
+        key: Hashed,
+        make: impl FnOnce(&Target) -> (V, Cost),
+    ) -> bool {
         let is_new = self.dict.find_for_insert(key).is_none();
         if is_new {
             let (value, cost) = make(&self.target);
@@ -92,7 +97,9 @@ impl<V> Table<V> {
     /// The caller takes the entry's cost off, and shrinks the table when it has done.
     pub(super) fn remove(&mut self, key: Hashed) -> Option<V> {
         let removed = self.dict.remove(key).map(Entry::into_value);
-        self.model.iter_mut().for_each(|model| if removed.is_some() { model.remove() } else { model.step() });
+        self.model
+            .iter_mut()
+            .for_each(|model| if removed.is_some() { model.remove() } else { model.step() });
         removed
     }
 
@@ -101,7 +108,9 @@ impl<V> Table<V> {
         while self.dict.step() {}
         self.dict.resize(slots_for(self.len()));
         while self.dict.step() {}
-        self.model.iter_mut().for_each(|model| **model = TableModel::presized(&self.target, self.dict.len()));
+        self.model
+            .iter_mut()
+            .for_each(|model| **model = TableModel::presized(&self.target, self.dict.len()));
     }
 
     pub(super) fn shrink_if_sparse(&mut self) {
@@ -112,8 +121,15 @@ impl<V> Table<V> {
 /// A real server's rehash runs at its own pace, so it may have ended where ours has not.
 #[inline]
 pub fn dict_shape<V>(dict: &Dict<V>) -> TableShape {
-    let (old_slots, old_len) = dict.rehashing().map_or((0, 0), |(old, _)| (old.slots(), old.entries()));
-    TableShape { len: dict.len(), slots: dict.table().slots(), old_slots, old_len, doubt: (old_slots, 0) }
+    let (old_slots, old_len) =
+        dict.rehashing().map_or((0, 0), |(old, _)| (old.slots(), old.entries()));
+    TableShape {
+        len: dict.len(),
+        slots: dict.table().slots(),
+        old_slots,
+        old_len,
+        doubt: (old_slots, 0),
+    }
 }
 
 /// A key met twice in a saved collection.
@@ -135,7 +151,8 @@ impl<V> TableBuilder<V> {
         let (mut table, mut shape) = (Table::new(target), model.shape());
         if let Some(own) = &mut table.model {
             **own = model;
-            shape = TableShape { len: shape.len, slots: slots_for(shape.len), ..TableShape::default() };
+            shape =
+                TableShape { len: shape.len, slots: slots_for(shape.len), ..TableShape::default() };
         }
         table.dict.resize(if shape.old_len > 0 { shape.old_slots } else { shape.slots });
         Self { table, shape, waiting: Vec::with_capacity(shape.len.min(Self::BATCH)) }

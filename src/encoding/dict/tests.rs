@@ -31,7 +31,8 @@ fn random_edits_match_a_map() {
             assert_eq!(dict.peek(hashed).map(Entry::value), model.get(&name));
             assert_eq!(dict.len(), model.len());
         }
-        let contents: HashMap<_, _> = dict.iter().map(|entry| (entry.key().to_vec(), *entry.value())).collect();
+        let contents: HashMap<_, _> =
+            dict.iter().map(|entry| (entry.key().to_vec(), *entry.value())).collect();
         assert_eq!(contents, model);
     }
 }
@@ -78,5 +79,8 @@ fn random_picks_are_even() {
     let (dict, mut rng) = (filled(40), Rng::with_seed(6));
     let mut picks = HashMap::<_, u32>::new();
     (0..40_000).for_each(|_| *picks.entry(dict.random(&mut rng).unwrap().key()).or_default() += 1);
-    assert!(picks.len() == 40 && picks.values().all(|count| (750..1250).contains(count)), "{picks:?}");
+    assert!(
+        picks.len() == 40 && picks.values().all(|count| (750..1250).contains(count)),
+        "{picks:?}"
+    );
 }

@@ -33,12 +33,18 @@ fn one_insert_cascades_through_a_ziplist_but_not_a_listpack() {
 
 #[test]
 fn random_edits_match_a_vec() {
-    for (format, seed) in FORMATS.into_iter().flat_map(|format| (0..60).map(move |seed| (format, seed))) {
+    for (format, seed) in
+        FORMATS.into_iter().flat_map(|format| (0..60).map(move |seed| (format, seed)))
+    {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (mut pack, mut model) = (Pack::new(format), Vec::<Vec<u8>>::new());
         for _ in 0..150 {
             let near_the_link_boundary = vec![b'z'; rng.usize(246..254)];
-            let value = if seed % 2 == 0 && rng.u8(..4) > 0 { near_the_link_boundary } else { samples::element(&mut rng) };
+            let value = if seed % 2 == 0 && rng.u8(..4) > 0 {
+                near_the_link_boundary
+            } else {
+                samples::element(&mut rng)
+            };
             let index = rng.usize(..=model.len());
             match rng.u8(..7) {
                 0 if index < model.len() => {

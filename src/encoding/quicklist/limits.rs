@@ -63,11 +63,17 @@ impl NodeRules {
             (PackFormat::Ziplist, len @ 64..16_384) => ziplist::link_bytes(len) + 2,
             (PackFormat::Ziplist, len) => ziplist::link_bytes(len) + 5,
         };
-        !node.is_plain && element_len < self.plain_from && self.fill.allows(node.raw_bytes + element_len + allowance, node.entries + 1)
+        !node.is_plain
+            && element_len < self.plain_from
+            && self.fill.allows(node.raw_bytes + element_len + allowance, node.entries + 1)
     }
 
     pub fn can_merge(&self, a: NodeSize, b: NodeSize) -> bool {
-        !a.is_plain && !b.is_plain && self.fill.allows(a.raw_bytes + b.raw_bytes - self.merge_saving, a.entries + b.entries)
+        !a.is_plain
+            && !b.is_plain
+            && self
+                .fill
+                .allows(a.raw_bytes + b.raw_bytes - self.merge_saving, a.entries + b.entries)
     }
 
     #[inline]

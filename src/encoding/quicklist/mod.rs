@@ -64,7 +64,8 @@ impl<M: Meter<NodeSize>> Quicklist<M> {
     /// The node that holds element `index`, and the element's place in it.
     pub fn locate(&self, index: usize) -> (usize, usize) {
         let entries = |node: usize| self.nodes[node].size().entries;
-        let (mut node, mut first) = if index < self.len / 2 { (0, 0) } else { (self.nodes.len(), self.len) };
+        let (mut node, mut first) =
+            if index < self.len / 2 { (0, 0) } else { (self.nodes.len(), self.len) };
         while first > index {
             node -= 1;
             first -= entries(node);
@@ -77,22 +78,33 @@ impl<M: Meter<NodeSize>> Quicklist<M> {
     }
 
     /// Shows `visit` the elements at `indexes`, starting from the given end of that range.
-    pub fn walk(&self, indexes: Range<usize>, from: End, mut visit: impl FnMut(Element) -> ControlFlow<()>) {
+    pub fn walk(
+        &self,
+        indexes: Range<usize>,
+        from: End,
+        mut visit: impl FnMut(Element) -> ControlFlow<()>,
+    ) {
         if indexes.is_empty() {
             return;
         }
-        let (mut node, place) = self.locate(if from == End::Head { indexes.start } else { indexes.end - 1 });
+        let (mut node, place) =
+            self.locate(if from == End::Head { indexes.start } else { indexes.end - 1 });
         let (mut left, mut place) = (indexes.len(), Some(place));
         while left > 0 {
-            let (contents, entries) = (self.nodes[node].contents(), self.nodes[node].size().entries);
+            let (contents, entries) =
+                (self.nodes[node].contents(), self.nodes[node].size().entries);
             let span = match from {
                 End::Head => place.take().unwrap_or(0)..entries,
                 End::Tail => 0..place.take().map_or(entries, |place| place + 1),
             };
             let count = span.len().min(left);
             let flow = match from {
-                End::Head => contents.slice(span.start..span.start + count).try_for_each(&mut visit),
-                End::Tail => contents.slice(span.end - count..span.end).rev().try_for_each(&mut visit),
+                End::Head => {
+                    contents.slice(span.start..span.start + count).try_for_each(&mut visit)
+                }
+                End::Tail => {
+                    contents.slice(span.end - count..span.end).rev().try_for_each(&mut visit)
+                }
             };
             left = if flow.is_break() { 0 } else { left - count };
             node = if from == End::Head { node + 1 } else { node.wrapping_sub(1) };
@@ -123,7 +135,8 @@ impl<M: Meter<NodeSize>> Quicklist<M> {
         let at_edge = place == after * size.entries;
         let neighbour = (node + 2 * after).wrapping_sub(1);
         // Redis 6.2 does not notice these two edges, and splits off an empty half.
-        let edge_missed = self.rules.format == super::pack::PackFormat::Ziplist && (side == End::Tail || node == 0);
+        let edge_missed = self.rules.format == super::pack::PackFormat::Ziplist
+            && (side == End::Tail || node == 0);
         if self.has_room(node, element) {
             self.edit(node, |pack| pack.insert(pack.seek(place), Element::Bytes(element)));
         } else if element.len() >= self.rules.plain_from && !at_edge {
@@ -131,10 +144,18 @@ impl<M: Meter<NodeSize>> Quicklist<M> {
             self.link_alone(node + 1, element);
         } else if !at_edge || edge_missed {
             self.split(node, place);
-            self.push_into(node + after, if side == End::Tail { End::Head } else { End::Tail }, element);
+            self.push_into(
+                node + after,
+                if side == End::Tail { End::Head } else { End::Tail },
+                element,
+            );
             self.merge_around(node + 1 - after);
         } else if self.has_room(neighbour, element) {
-            self.push_into(neighbour, if side == End::Tail { End::Head } else { End::Tail }, element);
+            self.push_into(
+                neighbour,
+                if side == End::Tail { End::Head } else { End::Tail },
+                element,
+            );
         } else {
             self.link_alone(node + after, element);
         }
@@ -180,7 +201,11 @@ impl<M: Meter<NodeSize>> Quicklist<M> {
 
     /// Offers each node's contents to `prune`, starting from one end, until it breaks. `prune`
     /// lists the places of the elements to remove, in the order in which to remove them.
-    pub fn prune(&mut self, from: End, mut prune: impl FnMut(&Contents, &mut Vec<usize>) -> ControlFlow<()>) {
+    pub fn prune(
+        &mut self,
+        from: End,
+        mut prune: impl FnMut(&Contents, &mut Vec<usize>) -> ControlFlow<()>,
+    ) {
         let (mut done, mut places) = (0, Vec::new());
         while done < self.nodes.len() {
             let node = if from == End::Head { done } else { self.nodes.len() - 1 - done };
@@ -240,7 +265,10 @@ impl<M: Meter<NodeSize>> Quicklist<M> {
     }
 
     fn merge_with_next(&mut self, node: usize) -> bool {
-        let fits = self.nodes.get(node + 1).is_some_and(|next| self.rules.can_merge(self.nodes[node].size(), next.size()));
+        let fits = self
+            .nodes
+            .get(node + 1)
+            .is_some_and(|next| self.rules.can_merge(self.nodes[node].size(), next.size()));
         if fits && let Contents::Packed(next) = self.unlink(node + 1).decompress() {
             self.edit(node, |pack| pack.append(next));
         }
@@ -299,8 +327,11 @@ impl<M: Meter<NodeSize>> Quicklist<M> {
             return;
         }
         // One edit adds at most two nodes.
-        let reach = if std::mem::take(&mut self.ends_unsettled) { (depth + 2).min(nodes) } else { 0 };
-        for node in (0..reach).chain(edited.start..edited.end.min(nodes)).chain(nodes - reach..nodes) {
+        let reach =
+            if std::mem::take(&mut self.ends_unsettled) { (depth + 2).min(nodes) } else { 0 };
+        for node in
+            (0..reach).chain(edited.start..edited.end.min(nodes)).chain(nodes - reach..nodes)
+        {
             if self.rules.is_middle(node, nodes) {
                 self.change(node, Node::compress);
             } else {

@@ -39,7 +39,10 @@ impl Contents {
         if let Self::Packed(pack) = self { pack.len() } else { 1 }
     }
 
-    pub fn slice(&self, indexes: std::ops::Range<usize>) -> impl DoubleEndedIterator<Item = Element<'_>> {
+    pub fn slice(
+        &self,
+        indexes: std::ops::Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = Element<'_>> {
         let (packed, plain) = match self {
             Self::Packed(pack) => (Some(pack.slice(indexes)), None),
             Self::Plain(bytes) => (None, Some(Element::Bytes(bytes))),
@@ -50,24 +53,36 @@ impl Contents {
 
 /// Compresses a node's bytes into `output`, and returns whether that is worth keeping.
 pub fn compress_node(raw: &[u8], output: &mut Vec<u8>) -> bool {
-    raw.len() >= MIN_COMPRESSIBLE && lzf::compress(raw, raw.len(), output) && output.len() + MIN_SAVING < raw.len()
+    raw.len() >= MIN_COMPRESSIBLE
+        && lzf::compress(raw, raw.len(), output)
+        && output.len() + MIN_SAVING < raw.len()
 }
 
 #[derive(Clone, Debug)]
 pub enum Node {
     Raw(Contents),
     /// `format` is `None` for a plain node.
-    Compressed { lzf: Box<[u8]>, raw_bytes: usize, entries: u32, format: Option<PackFormat> },
+    Compressed {
+        lzf: Box<[u8]>,
+        raw_bytes: usize,
+        entries: u32,
+        format: Option<PackFormat>,
+    },
 }
 
 impl Node {
     #[inline]
     pub fn size(&self) -> NodeSize {
         match self {
-            Self::Raw(Contents::Packed(pack)) => {
-                NodeSize { entries: pack.len(), raw_bytes: pack.byte_len(), lzf_bytes: None, is_plain: false }
+            Self::Raw(Contents::Packed(pack)) => NodeSize {
+                entries: pack.len(),
+                raw_bytes: pack.byte_len(),
+                lzf_bytes: None,
+                is_plain: false,
+            },
+            Self::Raw(Contents::Plain(bytes)) => {
+                NodeSize { entries: 1, raw_bytes: bytes.len(), lzf_bytes: None, is_plain: true }
             }
-            Self::Raw(Contents::Plain(bytes)) => NodeSize { entries: 1, raw_bytes: bytes.len(), lzf_bytes: None, is_plain: true },
             Self::Compressed { lzf, raw_bytes, entries, format } => NodeSize {
                 entries: *entries as usize,
                 raw_bytes: *raw_bytes,
@@ -92,7 +107,9 @@ impl Node {
                 let mut bytes = vec![0; *raw_bytes];
                 lzf::decompress(lzf, &mut bytes).expect("we compressed it");
                 Cow::Owned(match format {
-                    Some(format) => Contents::Packed(Pack::from_own_bytes(*format, bytes, *entries as usize)),
+                    Some(format) => {
+                        Contents::Packed(Pack::from_own_bytes(*format, bytes, *entries as usize))
+                    }
                     None => Contents::Plain(bytes),
                 })
             }
@@ -112,9 +129,15 @@ impl Node {
         let Self::Raw(contents) = self else { return };
         let mut lzf = Vec::with_capacity(contents.as_bytes().len());
         if compress_node(contents.as_bytes(), &mut lzf) {
-            let format = if let Contents::Packed(pack) = contents { Some(pack.format()) } else { None };
+            let format =
+                if let Contents::Packed(pack) = contents { Some(pack.format()) } else { None };
             let size = self.size();
-            *self = Self::Compressed { lzf: lzf[..].into(), raw_bytes: size.raw_bytes, entries: size.entries as u32, format };
+            *self = Self::Compressed {
+                lzf: lzf[..].into(),
+                raw_bytes: size.raw_bytes,
+                entries: size.entries as u32,
+                format,
+            };
         }
     }
 }

@@ -17,7 +17,13 @@ impl Meter<NodeSize> for Stored {
 }
 
 fn list(fill: i64, compress_depth: usize) -> Quicklist<Stored> {
-    let rules = NodeRules { format: PackFormat::Listpack, fill: Fill(fill), compress_depth, plain_from: 1 << 30, merge_saving: 7 };
+    let rules = NodeRules {
+        format: PackFormat::Listpack,
+        fill: Fill(fill),
+        compress_depth,
+        plain_from: 1 << 30,
+        merge_saving: 7,
+    };
     Quicklist::new(rules, Stored::default())
 }
 
@@ -39,7 +45,10 @@ fn check_nodes(list: &Quicklist<Stored>) {
     for (index, node) in list.nodes().iter().enumerate() {
         recount.add(node.size());
         let compressible = compress_node(node.contents().as_bytes(), &mut Vec::new());
-        assert_eq!(node.lzf().is_some(), compressible && list.rules().is_middle(index, list.nodes().len()));
+        assert_eq!(
+            node.lzf().is_some(),
+            compressible && list.rules().is_middle(index, list.nodes().len())
+        );
         assert!(node.size().entries > 0);
     }
     assert_eq!(recount.0, list.meter().0);
@@ -100,7 +109,13 @@ fn random_edits_match_a_vec() {
                 _ => {
                     let doomed = |len: usize| len % 16 == index % 16;
                     list.prune(end, |contents, places| {
-                                                places.extend(contents.slice(0..contents.entries()).enumerate().filter(|pair| doomed(pair.1.text_len())).map(|pair| pair.0));
+                        places.extend(
+                            contents
+                                .slice(0..contents.entries())
+                                .enumerate()
+                                .filter(|pair| doomed(pair.1.text_len()))
+                                .map(|pair| pair.0),
+                        );
                         ControlFlow::Continue(())
                     });
                     model.retain(|element| !doomed(element.len()));

@@ -50,7 +50,14 @@ pub fn optional_count(args: &[&[u8]]) -> Result<Option<usize>> {
 }
 
 pub fn within(arg: &[u8], range: RangeInclusive<i64>) -> Result<i64> {
-    let outside = || format!("ERR value is out of range, value must between {} and {}", range.start(), range.end()).into();
+    let outside = || {
+        format!(
+            "ERR value is out of range, value must between {} and {}",
+            range.start(),
+            range.end()
+        )
+        .into()
+    };
     Some(int(arg)?).filter(|int| range.contains(int)).ok_or_else(outside)
 }
 
@@ -73,7 +80,10 @@ pub fn loose_unsigned(arg: &[u8]) -> Option<u64> {
 }
 
 pub fn database(index: i64, keys: &Keyspace) -> Result<usize> {
-    usize::try_from(index).ok().filter(|index| *index < keys.dbs().len()).ok_or("ERR DB index is out of range".into())
+    usize::try_from(index)
+        .ok()
+        .filter(|index| *index < keys.dbs().len())
+        .ok_or("ERR DB index is out of range".into())
 }
 
 pub fn database_index(arg: &[u8], keys: &Keyspace) -> Result<usize> {
@@ -94,7 +104,8 @@ pub fn string_range(start: i64, stop: i64, len: usize) -> Range<usize> {
 
 /// A timeout in seconds. `None` waits for ever.
 pub fn timeout_seconds(arg: &[u8], now: i64) -> Result<Option<Duration>> {
-    let seconds = LongDouble::parse(arg).ok_or("ERR timeout is not a float or out of range")?.to_f64();
+    let seconds =
+        LongDouble::parse(arg).ok_or("ERR timeout is not a float or out of range")?.to_f64();
     timeout((seconds * 1000.0).ceil() as i64, now)
 }
 
@@ -113,12 +124,19 @@ pub struct MultiPop<'a, T> {
     pub count: usize,
 }
 
-pub fn multi_pop<'a, T>(args: &'a [&'a [u8]], side: fn(&[u8]) -> Result<T>) -> Result<MultiPop<'a, T>> {
+pub fn multi_pop<'a, T>(
+    args: &'a [&'a [u8]],
+    side: fn(&[u8]) -> Result<T>,
+) -> Result<MultiPop<'a, T>> {
     let key_count = at_least(args[0], 1, "ERR numkeys should be greater than 0")?;
     let (keys, rest) = args[1..].split_at_checked(key_count).ok_or(Error::SYNTAX)?;
     let mut words = Words(rest);
     let side = side(words.value()?)?;
-    let count = if words.take_if("COUNT") { at_least(words.value()?, 1, "ERR count should be greater than 0")? } else { 1 };
+    let count = if words.take_if("COUNT") {
+        at_least(words.value()?, 1, "ERR count should be greater than 0")?
+    } else {
+        1
+    };
     if words.has(1) { Err(Error::SYNTAX) } else { Ok(MultiPop { keys, side, count }) }
 }
 

@@ -46,7 +46,10 @@ impl Operation {
     }
 
     fn get(&self, bytes: &[u8]) -> i64 {
-        self.wrap((0..self.width).fold(0, |number, bit| number << 1 | i128::from(bit_at(bytes, self.offset + bit)))) as i64
+        self.wrap(
+            (0..self.width)
+                .fold(0, |number, bit| number << 1 | i128::from(bit_at(bytes, self.offset + bit))),
+        ) as i64
     }
 
     /// The reply, and whether the bits changed. A failed overflow gives `None`.
@@ -64,7 +67,9 @@ impl Operation {
             Overflow::Saturate => wanted.clamp(min, max),
             Overflow::Fail => (min..=max).contains(&wanted).then_some(wanted)?,
         } as i64;
-        (0..self.width).for_each(|bit| put_bit(bytes, self.offset + bit, new >> (self.width - 1 - bit) & 1 == 1));
+        (0..self.width).for_each(|bit| {
+            put_bit(bytes, self.offset + bit, new >> (self.width - 1 - bit) & 1 == 1)
+        });
         Some((if matches!(self.action, Action::Set(_)) { old } else { new }, new != old))
     }
 }
@@ -78,7 +83,8 @@ fn read_type(arg: &[u8]) -> Result<(bool, usize)> {
 }
 
 fn read_operations(call: &Call) -> Result<Vec<Operation>> {
-    let (mut words, mut overflow, mut operations) = (Words(&call.args[2..]), Overflow::Wrap, Vec::new());
+    let (mut words, mut overflow, mut operations) =
+        (Words(&call.args[2..]), Overflow::Wrap, Vec::new());
     while let Some(word) = words.keyword() {
         let action: Option<fn(i64) -> Action> = match &*word {
             b"GET" => None,
@@ -97,7 +103,9 @@ fn read_operations(call: &Call) -> Result<Vec<Operation>> {
         };
         let [kind, offset] = words.values()?;
         let (is_signed, width) = read_type(kind)?;
-        let offset = offset.strip_prefix(b"#").map_or(parse_int(offset), |index| parse_int(index)?.checked_mul(width as i64));
+        let offset = offset
+            .strip_prefix(b"#")
+            .map_or(parse_int(offset), |index| parse_int(index)?.checked_mul(width as i64));
         let offset = bit_offset(offset, call)?;
         let action = action.map_or(Ok(Action::Get), |action| int(words.value()?).map(action))?;
         operations.push(Operation { is_signed, width, offset, action, overflow });
@@ -109,7 +117,8 @@ fn bitfield(call: &mut Call) -> Result {
     let operations = read_operations(call)?;
     let writes = operations.iter().filter(|operation| !matches!(operation.action, Action::Get));
     call.client.reply.array(operations.len());
-    let Some(len) = writes.map(|operation| (operation.offset + operation.width).div_ceil(8)).max() else {
+    let Some(len) = writes.map(|operation| (operation.offset + operation.width).div_ceil(8)).max()
+    else {
         return call.view(|string: Option<&mut Str>, reply| {
             let text = string.as_deref().map_or(Element::Bytes(b""), Str::element).text();
             operations.iter().for_each(|operation| reply.int(operation.get(&text)));

@@ -19,7 +19,9 @@ pub const COMMANDS: &[Command] = &[
 
 pub fn bit_offset(offset: Option<i64>, call: &Call) -> Result<usize> {
     let offset = offset.and_then(|offset| usize::try_from(offset).ok());
-    offset.filter(|offset| offset / 8 < call.server.config.max_string()).ok_or("ERR bit offset is not an integer or out of range".into())
+    offset
+        .filter(|offset| offset / 8 < call.server.config.max_string())
+        .ok_or("ERR bit offset is not an integer or out of range".into())
 }
 
 pub fn bit_at(bytes: &[u8], offset: usize) -> bool {
@@ -37,7 +39,10 @@ fn as_bit(int: Option<i64>) -> Option<bool> {
 
 fn set_bit(call: &mut Call) -> Result {
     let offset = bit_offset(parse_int(call.args[2]), call)?;
-    let (bit, mut old) = (as_bit(parse_int(call.args[3])).ok_or("ERR bit is not an integer or out of range")?, false);
+    let (bit, mut old) = (
+        as_bit(parse_int(call.args[3])).ok_or("ERR bit is not an integer or out of range")?,
+        false,
+    );
     edit_padded(call.keys, call.args[1], offset / 8 + 1, |bytes| {
         old = bit_at(bytes, offset);
         put_bit(bytes, offset, bit);
@@ -48,7 +53,9 @@ fn set_bit(call: &mut Call) -> Result {
 
 fn get_bit(call: &mut Call) -> Result {
     let offset = bit_offset(parse_int(call.args[2]), call)?;
-    call.view(|string: Option<&mut Str>, reply| reply.flag(string.is_some_and(|string| bit_at(&string.text(), offset))))
+    call.view(|string: Option<&mut Str>, reply| {
+        reply.flag(string.is_some_and(|string| bit_at(&string.text(), offset)))
+    })
 }
 
 /// The bits that `start` and `stop` cover, counted in the given unit.
@@ -66,7 +73,11 @@ fn bit_range(start: i64, stop: i64, unit: Option<&&[u8]>, byte_len: usize) -> Re
 /// Splits bits into those before the first whole word, the indexes of the whole words, and those after.
 fn by_words(bits: Range<usize>) -> (Range<usize>, Range<usize>, Range<usize>) {
     let words = bits.start.div_ceil(64)..bits.end / 64;
-    if words.is_empty() { (bits, 0..0, 0..0) } else { (bits.start..64 * words.start, words.clone(), 64 * words.end..bits.end) }
+    if words.is_empty() {
+        (bits, 0..0, 0..0)
+    } else {
+        (bits.start..64 * words.start, words.clone(), 64 * words.end..bits.end)
+    }
 }
 
 fn count(call: &mut Call) -> Result {
@@ -81,7 +92,10 @@ fn count(call: &mut Call) -> Result {
             _ => return Err(Error::SYNTAX),
         };
         let (head, words, tail) = by_words(bits);
-        let whole: usize = bytes.as_chunks::<8>().0[words].iter().map(|word| u64::from_ne_bytes(*word).count_ones() as usize).sum();
+        let whole: usize = bytes.as_chunks::<8>().0[words]
+            .iter()
+            .map(|word| u64::from_ne_bytes(*word).count_ones() as usize)
+            .sum();
         Ok(whole + head.chain(tail).filter(|offset| bit_at(&bytes, *offset)).count())
     })?;
     call.count(counted.unwrap_or(Ok(0))?)
@@ -97,13 +111,22 @@ fn position(call: &mut Call) -> Result {
         let start = bounds.first().map_or(Ok(0), |start| int(start))?;
         // A wrong unit is reported before a wrong stop.
         bit_range(0, 0, bounds.get(2), 0)?;
-        let bits = bit_range(start, bounds.get(1).map_or(Ok(-1), |stop| int(stop))?, bounds.get(2), bytes.len())?;
+        let bits = bit_range(
+            start,
+            bounds.get(1).map_or(Ok(-1), |stop| int(stop))?,
+            bounds.get(2),
+            bytes.len(),
+        )?;
         let (head, mut words, tail) = by_words(bits.clone());
         let unwanted = [if wanted { 0 } else { 0xff }; 8];
-        let word = words.find(|word| bytes.as_chunks::<8>().0[*word] != unwanted).map_or(0..0, |word| 64 * word..64 * word + 64);
+        let word = words
+            .find(|word| bytes.as_chunks::<8>().0[*word] != unwanted)
+            .map_or(0..0, |word| 64 * word..64 * word + 64);
         let found = head.chain(word).chain(tail).find(|offset| bit_at(&bytes, *offset) == wanted);
         // With no stop given, the string counts as followed by zeros.
-        Ok(found.or((!wanted && bounds.len() < 2 && !bits.is_empty()).then_some(bits.end)).map_or(-1, |offset| offset as i64))
+        Ok(found
+            .or((!wanted && bounds.len() < 2 && !bits.is_empty()).then_some(bits.end))
+            .map_or(-1, |offset| offset as i64))
     })?;
     call.int(found.unwrap_or(Ok(if wanted { -1 } else { 0 }))?)
 }
@@ -116,11 +139,18 @@ fn combine(call: &mut Call) -> Result {
     }
     let (operation, sources) = (upper(call.args[1]), &call.args[3..]);
     match &*operation {
-        b"NOT" if sources.len() > 1 => return Err("ERR BITOP NOT must be called with a single source key.".into()),
-        b"AND" | b"OR" | b"XOR" | b"NOT" => sources.iter().try_for_each(|key| call.keys.open::<Str>(key).map(drop))?,
+        b"NOT" if sources.len() > 1 => {
+            return Err("ERR BITOP NOT must be called with a single source key.".into());
+        }
+        b"AND" | b"OR" | b"XOR" | b"NOT" => {
+            sources.iter().try_for_each(|key| call.keys.open::<Str>(key).map(drop))?
+        }
         _ => return Err(Error::SYNTAX),
     }
-    let texts: Vec<_> = sources.iter().map(|key| call.keys.peek::<Str>(key).map_or(Element::Bytes(b""), Str::element).text()).collect();
+    let texts: Vec<_> = sources
+        .iter()
+        .map(|key| call.keys.peek::<Str>(key).map_or(Element::Bytes(b""), Str::element).text())
+        .collect();
     let len = texts.iter().map(|text| text.len()).max().unwrap_or(0);
     let mut result = Sds::zeroed(len, call.keys.target().sds());
     for (index, text) in texts.iter().enumerate() {

@@ -23,7 +23,9 @@ impl From<BloomError> for Error {
     fn from(error: BloomError) -> Self {
         match error {
             BloomError::Full => "ERR non scaling filter is full".into(),
-            BloomError::TooLarge => format!("ERR a filter's layer may take at most {MAX_LAYER_BYTES} bytes").into(),
+            BloomError::TooLarge => {
+                format!("ERR a filter's layer may take at most {MAX_LAYER_BYTES} bytes").into()
+            }
         }
     }
 }
@@ -44,28 +46,50 @@ impl Default for Settings {
 impl Settings {
     fn read_error_rate(&mut self, arg: &[u8]) -> Result {
         self.error_rate = parse_double(arg).ok_or("ERR bad error rate")?;
-        if self.error_rate > 0.0 && self.error_rate < 1.0 { Ok(()) } else { Err("ERR (0 < error rate range < 1)".into()) }
+        if self.error_rate > 0.0 && self.error_rate < 1.0 {
+            Ok(())
+        } else {
+            Err("ERR (0 < error rate range < 1)".into())
+        }
     }
 
     fn read_capacity(&mut self, arg: &[u8]) -> Result {
         self.capacity = args::int_or(arg, "ERR bad capacity")?.max(0) as u64;
-        if self.capacity > 0 { Ok(()) } else { Err("ERR (capacity should be larger than 0)".into()) }
+        if self.capacity > 0 {
+            Ok(())
+        } else {
+            Err("ERR (capacity should be larger than 0)".into())
+        }
     }
 
     fn read_growth(&mut self, word: &[u8], words: &mut Words) -> Result {
         match word {
             b"NONSCALING" => self.scales = false,
             b"EXPANSION" => {
-                let times = args::int_or(words.next().ok_or("ERR no expansion")?, "ERR bad expansion")?;
-                self.expansion = Some(u32::try_from(times).ok().filter(|times| (1..=32_768).contains(times)).ok_or("ERR expansion should be between 1 and 32768")?);
+                let times =
+                    args::int_or(words.next().ok_or("ERR no expansion")?, "ERR bad expansion")?;
+                self.expansion = Some(
+                    u32::try_from(times)
+                        .ok()
+                        .filter(|times| (1..=32_768).contains(times))
+                        .ok_or("ERR expansion should be between 1 and 32768")?,
+                );
             }
             _ => return Err(Error::SYNTAX),
         }
-        if self.scales || self.expansion.is_none() { Ok(()) } else { Err("ERR Nonscaling filters cannot expand".into()) }
+        if self.scales || self.expansion.is_none() {
+            Ok(())
+        } else {
+            Err("ERR Nonscaling filters cannot expand".into())
+        }
     }
 
     fn create(&self, call: &mut Call) -> Result {
-        let bloom = Bloom::new(self.capacity, self.error_rate, self.scales.then(|| self.expansion.unwrap_or(2)))?;
+        let bloom = Bloom::new(
+            self.capacity,
+            self.error_rate,
+            self.scales.then(|| self.expansion.unwrap_or(2)),
+        )?;
         call.keys.store_result(call.args[1], bloom.into());
         Ok(())
     }
@@ -106,7 +130,8 @@ fn add_many(call: &mut Call, items: &[&[u8]], settings: Settings) -> Result {
 }
 
 fn insert(call: &mut Call) -> Result {
-    let (mut settings, mut words, mut may_create) = (Settings::default(), Words(&call.args[2..]), true);
+    let (mut settings, mut words, mut may_create) =
+        (Settings::default(), Words(&call.args[2..]), true);
     loop {
         match &*words.keyword().ok_or_else(|| Error::arity(call.command.name))? {
             b"ITEMS" if words.has(1) => break,
@@ -117,12 +142,20 @@ fn insert(call: &mut Call) -> Result {
             word => settings.read_growth(word, &mut words)?,
         }
     }
-    if may_create || call.keys.exists(call.args[1]) { add_many(call, words.0, settings) } else { Err(NOT_FOUND) }
+    if may_create || call.keys.exists(call.args[1]) {
+        add_many(call, words.0, settings)
+    } else {
+        Err(NOT_FOUND)
+    }
 }
 
 fn contains(call: &mut Call) -> Result {
     let items = &call.args[2..];
-    call.view(|bloom: Option<&mut Bloom>, reply| items.iter().for_each(|item| reply.flag(bloom.as_ref().is_some_and(|bloom| bloom.contains(item)))))
+    call.view(|bloom: Option<&mut Bloom>, reply| {
+        items
+            .iter()
+            .for_each(|item| reply.flag(bloom.as_ref().is_some_and(|bloom| bloom.contains(item))))
+    })
 }
 
 fn contains_many(call: &mut Call) -> Result {
@@ -131,7 +164,9 @@ fn contains_many(call: &mut Call) -> Result {
 }
 
 fn len(call: &mut Call) -> Result {
-    call.view(|bloom: Option<&mut Bloom>, reply| reply.int(bloom.map_or(0, |bloom| bloom.items() as i64)))
+    call.view(|bloom: Option<&mut Bloom>, reply| {
+        reply.int(bloom.map_or(0, |bloom| bloom.items() as i64))
+    })
 }
 
 fn info(call: &mut Call) -> Result {
@@ -155,7 +190,14 @@ fn info(call: &mut Call) -> Result {
         }
         [word] => {
             reply.array(1);
-            reply.int_or_null(facts.iter().find(|fact| is(word, fact.0)).ok_or("ERR Invalid information value")?.2.map(|value| value as i64));
+            reply.int_or_null(
+                facts
+                    .iter()
+                    .find(|fact| is(word, fact.0))
+                    .ok_or("ERR Invalid information value")?
+                    .2
+                    .map(|value| value as i64),
+            );
         }
         _ => return Err(Error::arity(call.command.name)),
     }

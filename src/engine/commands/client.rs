@@ -27,7 +27,9 @@ fn is_label(text: &[u8]) -> bool {
 
 pub fn set_name(client: &mut Client, name: &[u8]) -> Result {
     if !is_label(name) {
-        return Err("ERR Client names cannot contain spaces, newlines or special characters.".into());
+        return Err(
+            "ERR Client names cannot contain spaces, newlines or special characters.".into()
+        );
     }
     client.name = name.to_vec();
     Ok(())
@@ -45,7 +47,11 @@ fn set_info(call: &mut Call) -> Result {
         _ => return Err(Error::quoting(&[b"ERR Unrecognized option '", call.args[2], b"'"])),
     };
     if !is_label(call.args[3]) {
-        return Err(Error::quoting(&[b"ERR ", call.args[2], b" cannot contain spaces, newlines or special characters."]));
+        return Err(Error::quoting(&[
+            b"ERR ",
+            call.args[2],
+            b" cannot contain spaces, newlines or special characters.",
+        ]));
     }
     *place = call.args[3].to_vec();
     call.ok()
@@ -70,9 +76,17 @@ fn switch(call: &mut Call, set: fn(&mut Client, bool)) -> Result {
 }
 
 fn describe(client: &Client, now: i64) -> String {
-    let marks = [(client.in_transaction(), 'x'), (client.is_blocked(), 'b'), (matches!(client.origin, Origin::Unix { .. }), 'U'), (client.is_never_evicted, 'e'), (!client.touches, 'T')];
-    let flags: String = marks.into_iter().filter_map(|(is_set, letter)| is_set.then_some(letter)).collect();
-    let ((address, local_address), buffered) = (client.origin.addresses(), client.reply.bytes.len());
+    let marks = [
+        (client.in_transaction(), 'x'),
+        (client.is_blocked(), 'b'),
+        (matches!(client.origin, Origin::Unix { .. }), 'U'),
+        (client.is_never_evicted, 'e'),
+        (!client.touches, 'T'),
+    ];
+    let flags: String =
+        marks.into_iter().filter_map(|(is_set, letter)| is_set.then_some(letter)).collect();
+    let ((address, local_address), buffered) =
+        (client.origin.addresses(), client.reply.bytes.len());
     format!(
         "id={} addr={address} laddr={local_address} fd={} name={} age={} idle={} flags={} db={} sub=0 psub=0 ssub=0 multi={} qbuf=0 qbuf-free=0 \
          argv-mem=0 multi-mem=0 obl=0 oll=0 omem={buffered} tot-mem={buffered} events=r cmd={} user=default redir=-1 resp={} lib-name={} lib-ver={}\n",
@@ -98,7 +112,13 @@ fn info(call: &mut Call) -> Result {
 
 /// The caller, and everyone on a socket, oldest first. The console is not theirs to see or to close.
 fn connections<'a>(call: &'a Call) -> Vec<&'a Client> {
-    let mut all: Vec<_> = call.server.clients.iter().filter(|client| client.origin != Origin::Console).chain([&*call.client]).collect();
+    let mut all: Vec<_> = call
+        .server
+        .clients
+        .iter()
+        .filter(|client| client.origin != Origin::Console)
+        .chain([&*call.client])
+        .collect();
     all.sort_by_key(|client| client.id);
     all
 }
@@ -116,9 +136,14 @@ fn list(call: &mut Call) -> Result {
     let mut listed = connections(call);
     match &call.args[2..] {
         [] => {}
-        [word, kind] if is(word, "TYPE") => listed.truncate(if is_normal(kind)? { usize::MAX } else { 0 }),
+        [word, kind] if is(word, "TYPE") => {
+            listed.truncate(if is_normal(kind)? { usize::MAX } else { 0 })
+        }
         [word, ids @ ..] if is(word, "ID") && !ids.is_empty() => {
-            let ids: Vec<_> = ids.iter().map(|id| args::int_or(id, "ERR Invalid client ID")).collect::<Result<_>>()?;
+            let ids: Vec<_> = ids
+                .iter()
+                .map(|id| args::int_or(id, "ERR Invalid client ID"))
+                .collect::<Result<_>>()?;
             listed.retain(|client| ids.contains(&(client.id as i64)));
         }
         _ => return Err(Error::SYNTAX),
@@ -130,23 +155,37 @@ fn list(call: &mut Call) -> Result {
 fn kill(call: &mut Call) -> Result {
     let is_old_form = call.args.len() == 3;
     let old_form = [&b"ADDR"[..], call.args[2]];
-    let (mut doomed, mut words, mut skips_self) = (connections(call), Words(if is_old_form { &old_form } else { &call.args[2..] }), !is_old_form);
+    let (mut doomed, mut words, mut skips_self) = (
+        connections(call),
+        Words(if is_old_form { &old_form } else { &call.args[2..] }),
+        !is_old_form,
+    );
     while let Some(word) = words.keyword() {
         match (&*word, words.value()?) {
             (b"ID", id) => {
                 let id = args::at_least(id, 1, "ERR client-id should be greater than 0")?;
                 doomed.retain(|client| client.id == id as u64);
             }
-            (b"ADDR", address) => doomed.retain(|client| client.origin.addresses().0.as_bytes() == address),
-            (b"LADDR", address) => doomed.retain(|client| client.origin.addresses().1.as_bytes() == address),
+            (b"ADDR", address) => {
+                doomed.retain(|client| client.origin.addresses().0.as_bytes() == address)
+            }
+            (b"LADDR", address) => {
+                doomed.retain(|client| client.origin.addresses().1.as_bytes() == address)
+            }
             (b"TYPE", kind) => doomed.truncate(if is_normal(kind)? { usize::MAX } else { 0 }),
             (b"USER", b"default") => {}
             (b"USER", user) => return Err(Error::quoting(&[b"ERR No such user '", user, b"'"])),
-            (b"SKIPME", answer) if is(answer, "yes") || is(answer, "no") => skips_self = is(answer, "yes"),
+            (b"SKIPME", answer) if is(answer, "yes") || is(answer, "no") => {
+                skips_self = is(answer, "yes")
+            }
             _ => return Err(Error::SYNTAX),
         }
     }
-    let doomed: Vec<_> = doomed.into_iter().map(|client| client.handle).filter(|handle| !skips_self || *handle != call.client.handle).collect();
+    let doomed: Vec<_> = doomed
+        .into_iter()
+        .map(|client| client.handle)
+        .filter(|handle| !skips_self || *handle != call.client.handle)
+        .collect();
     for handle in doomed.iter().copied() {
         if handle == call.client.handle {
             call.client.is_closing = true;
@@ -169,12 +208,20 @@ fn unblock(call: &mut Call) -> Result {
     let error = match call.args[3..] {
         [] => None,
         [reason] if is(reason, "TIMEOUT") => None,
-        [reason] if is(reason, "ERROR") => Some("UNBLOCKED client unblocked via CLIENT UNBLOCK".into()),
+        [reason] if is(reason, "ERROR") => {
+            Some("UNBLOCKED client unblocked via CLIENT UNBLOCK".into())
+        }
         [_] => return Err("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR".into()),
         _ => return Err(bad_options(call)),
     };
     let id = int(call.args[2])?;
-    let handle = call.server.clients.iter().find(|client| client.id as i64 == id).map(|client| client.handle);
-    let was_blocked = handle.is_some_and(|handle| interrupt(handle, error, call.keys, &mut call.server.clients));
+    let handle = call
+        .server
+        .clients
+        .iter()
+        .find(|client| client.id as i64 == id)
+        .map(|client| client.handle);
+    let was_blocked =
+        handle.is_some_and(|handle| interrupt(handle, error, call.keys, &mut call.server.clients));
     call.flag(was_blocked)
 }

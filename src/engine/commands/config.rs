@@ -15,7 +15,12 @@ fn get(call: &mut Call) -> Result {
     let mut found = Vec::new();
     for (name, value) in call.server.config.list(call.keys.target().profile) {
         // A name that is asked for exactly comes back as it was spelt.
-        let Some(pattern) = call.args[2..].iter().find(|pattern| glob::matches(&pattern.to_ascii_lowercase(), name.as_bytes())) else { continue };
+        let Some(pattern) = call.args[2..]
+            .iter()
+            .find(|pattern| glob::matches(&pattern.to_ascii_lowercase(), name.as_bytes()))
+        else {
+            continue;
+        };
         found.push((if is(pattern, &name) { pattern.to_vec() } else { name.into_bytes() }, value));
     }
     call.answer(|reply| {
@@ -31,12 +36,27 @@ fn set(call: &mut Call) -> Result {
     let (pairs, []) = call.args[2..].as_chunks() else { return Err(Error::SYNTAX) };
     let (mut config, mut seen) = (call.server.config.clone(), Vec::new());
     for [name, value] in pairs {
-        let failure = |why: &str| Error::quoting(&[b"ERR CONFIG SET failed (possibly related to argument '", name, b"') - ", why.as_bytes()]);
+        let failure = |why: &str| {
+            Error::quoting(&[
+                b"ERR CONFIG SET failed (possibly related to argument '",
+                name,
+                b"') - ",
+                why.as_bytes(),
+            ])
+        };
         match config.set(name, value, Some(call.keys.target().profile)) {
-            Ok(main_name) if seen.contains(&main_name) => return Err(failure("duplicate parameter")),
+            Ok(main_name) if seen.contains(&main_name) => {
+                return Err(failure("duplicate parameter"));
+            }
             Ok(main_name) => seen.push(main_name),
             Err(SetError::Refused(why)) => return Err(failure(&why)),
-            Err(SetError::Unknown) => return Err(Error::quoting(&[b"ERR Unknown option or number of arguments for CONFIG SET - '", name, b"'"])),
+            Err(SetError::Unknown) => {
+                return Err(Error::quoting(&[
+                    b"ERR Unknown option or number of arguments for CONFIG SET - '",
+                    name,
+                    b"'",
+                ]));
+            }
         }
     }
     call.server.config = config;

@@ -41,7 +41,8 @@ fn authenticate(call: &mut Call, user: &[u8], given: &[u8]) -> Result {
     // Comparing digests takes a time that says nothing of how much of a guess was right.
     let digest = |bytes: &[u8]| sha1_smol::Sha1::from(bytes).digest();
     let password = &call.server.config.password;
-    if user != b"default" || !(password.is_empty() || digest(password.as_bytes()) == digest(given)) {
+    if user != b"default" || !(password.is_empty() || digest(password.as_bytes()) == digest(given))
+    {
         return Err("WRONGPASS invalid username-password pair or user is disabled.".into());
     }
     call.client.is_authenticated = true;
@@ -62,7 +63,13 @@ fn auth(call: &mut Call) -> Result {
 
 fn hello(call: &mut Call) -> Result {
     let (mut words, mut credentials, mut name) = (Words(&call.args[1..]), None, None);
-    let protocol = match words.next().map(|version| args::int_or(version, "ERR Protocol version is not an integer or out of range")).transpose()? {
+    let protocol = match words
+        .next()
+        .map(|version| {
+            args::int_or(version, "ERR Protocol version is not an integer or out of range")
+        })
+        .transpose()?
+    {
         None => call.client.reply.protocol,
         Some(2) => Protocol::Resp2,
         Some(3) => Protocol::Resp3,
@@ -97,8 +104,10 @@ fn reset(call: &mut Call) -> Result {
     let client = &mut *call.client;
     client.unwatch(call.keys);
     (client.transaction, client.db, client.name) = (None, 0, Vec::new());
-    (client.reply.protocol, client.reply_mode, client.touches, client.is_never_evicted) = (Protocol::Resp2, ReplyMode::On, true, false);
-    client.is_authenticated = !client.origin.needs_password() || call.server.config.password.is_empty();
+    (client.reply.protocol, client.reply_mode, client.touches, client.is_never_evicted) =
+        (Protocol::Resp2, ReplyMode::On, true, false);
+    client.is_authenticated =
+        !client.origin.needs_password() || call.server.config.password.is_empty();
     call.answer(|reply| reply.status("RESET"))
 }
 

@@ -15,7 +15,10 @@ pub struct Digest([u8; 20]);
 impl Digest {
     /// Adds something whose order does not matter.
     fn toggle(&mut self, bytes: &[u8]) {
-        self.0.iter_mut().zip(sha1_smol::Sha1::from(bytes).digest().bytes()).for_each(|(own, other)| *own ^= other);
+        self.0
+            .iter_mut()
+            .zip(sha1_smol::Sha1::from(bytes).digest().bytes())
+            .for_each(|(own, other)| *own ^= other);
     }
 
     /// Adds something whose order matters.
@@ -45,9 +48,15 @@ impl Digest {
         self.chain(&type_code.to_be_bytes());
         match &*value {
             Value::String(string) => self.chain(&string.text()),
-            Value::List(list) => list.for_each(0..list.len(), End::Head, |element| self.chain(&element.text())),
+            Value::List(list) => {
+                list.for_each(0..list.len(), End::Head, |element| self.chain(&element.text()))
+            }
             Value::Set(set) => set.iter().for_each(|member| self.toggle(&member.text())),
-            Value::SortedSet(set) => set.iter().for_each(|(member, score)| self.toggle(&Self::of(&[&member.text(), &format_double(score, DoubleStyle::Shortest)]).0)),
+            Value::SortedSet(set) => set.iter().for_each(|(member, score)| {
+                self.toggle(
+                    &Self::of(&[&member.text(), &format_double(score, DoubleStyle::Shortest)]).0,
+                )
+            }),
             Value::Hash(hash) => {
                 for field in hash.iter() {
                     let mut pair = Self::of(&[&field.name.text(), &field.value.text()]);
@@ -58,10 +67,16 @@ impl Digest {
             Value::Stream(stream) => {
                 for entry in stream.range(StreamId::MIN..=StreamId::MAX, Order::Ascending) {
                     self.chain(format!("{}.{}", entry.id.ms, entry.id.seq).as_bytes());
-                    entry.fields().flat_map(<[_; 2]>::from).for_each(|element| self.chain(&element.text()));
+                    entry
+                        .fields()
+                        .flat_map(<[_; 2]>::from)
+                        .for_each(|element| self.chain(&element.text()));
                 }
             }
-            other => self.chain(&dump_payload(other, keys.target().profile, false).map_err(|error| format!("ERR {error}"))?),
+            other => self.chain(
+                &dump_payload(other, keys.target().profile, false)
+                    .map_err(|error| format!("ERR {error}"))?,
+            ),
         }
         if entry.value().key_shape(0).has_ttl {
             self.toggle(b"!!expire!!");

@@ -95,15 +95,22 @@ pub fn expire_key(keys: &mut Keyspace, key: &[u8], deadline: i64) {
 }
 
 fn expire(call: &mut Call, form: TimeForm) -> Result {
-    let read = |word: &&[u8]| Condition::named(word).ok_or_else(|| Error::quoting(&[b"ERR Unsupported option ", word]));
-    let (key, conditions) = (call.args[1], call.args[3..].iter().map(read).collect::<Result<Vec<_>>>()?);
-    if conditions.contains(&Condition::HasNone) && conditions.iter().any(|other| *other != Condition::HasNone) {
+    let read = |word: &&[u8]| {
+        Condition::named(word).ok_or_else(|| Error::quoting(&[b"ERR Unsupported option ", word]))
+    };
+    let (key, conditions) =
+        (call.args[1], call.args[3..].iter().map(read).collect::<Result<Vec<_>>>()?);
+    if conditions.contains(&Condition::HasNone)
+        && conditions.iter().any(|other| *other != Condition::HasNone)
+    {
         return Err("ERR NX and XX, GT or LT options at the same time are not compatible".into());
     } else if conditions.contains(&Condition::Later) && conditions.contains(&Condition::Sooner) {
         return Err("ERR GT and LT options at the same time are not compatible".into());
     }
-    let deadline = form.deadline(int(call.args[2])?, call.keys.now).ok_or_else(|| TimeForm::invalid(call))?;
-    let applies = call.keys.open::<Value>(key)? && conditions.iter().all(|condition| condition.allows(call.keys.expiry(key), deadline));
+    let deadline =
+        form.deadline(int(call.args[2])?, call.keys.now).ok_or_else(|| TimeForm::invalid(call))?;
+    let applies = call.keys.open::<Value>(key)?
+        && conditions.iter().all(|condition| condition.allows(call.keys.expiry(key), deadline));
     if applies {
         expire_key(call.keys, key, deadline);
     }
@@ -111,14 +118,18 @@ fn expire(call: &mut Call, form: TimeForm) -> Result {
 }
 
 fn report(call: &mut Call, form: TimeForm) -> Result {
-    let left = |deadline: i64| (deadline.saturating_sub(form.origin(call.keys.now)).max(0) as u64 + form.unit as u64 / 2) / form.unit as u64;
+    let left = |deadline: i64| {
+        (deadline.saturating_sub(form.origin(call.keys.now)).max(0) as u64 + form.unit as u64 / 2)
+            / form.unit as u64
+    };
     let left = call.keys.expiry(call.args[1]).map_or(-1, |deadline| left(deadline) as i64);
     let exists = call.keys.look(call.args[1]).is_some();
     call.int(if exists { left } else { -2 })
 }
 
 fn persist(call: &mut Call) -> Result {
-    let had_ttl = call.keys.open::<Value>(call.args[1])? && call.keys.expiry(call.args[1]).is_some();
+    let had_ttl =
+        call.keys.open::<Value>(call.args[1])? && call.keys.expiry(call.args[1]).is_some();
     if had_ttl {
         call.keys.set_expiry(call.args[1], None);
     }

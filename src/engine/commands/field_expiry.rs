@@ -30,31 +30,52 @@ fn open(call: &mut Call) -> Result<bool> {
     let profile = call.keys.target().profile;
     if profile.field_ttls == FieldTtls::Absent {
         let first = Profile::first_that(|profile| profile.field_ttls != FieldTtls::Absent);
-        return Err(format!("ERR unknown command '{}': {} has no field TTLs; the first target that does is {first}", call.command.name, profile.name).into());
+        return Err(format!(
+            "ERR unknown command '{}': {} has no field TTLs; the first target that does is {first}",
+            call.command.name, profile.name
+        )
+        .into());
     }
     call.keys.open::<Hash>(call.args[1])
 }
 
 fn read_fields<'a>(mut words: Words<'a>, call: &Call) -> Result<&'a [&'a [u8]]> {
-    let not_positive = if call.command.has(Flags::DENY_OOM) { "ERR Parameter `numFields` should be greater than 0" } else { "ERR Number of fields must be a positive integer" };
+    let not_positive = if call.command.has(Flags::DENY_OOM) {
+        "ERR Parameter `numFields` should be greater than 0"
+    } else {
+        "ERR Number of fields must be a positive integer"
+    };
     if !words.take_if("FIELDS") {
         return Err("ERR Mandatory argument FIELDS is missing or not at the right position".into());
     }
-    if args::at_least(words.value()?, 1, not_positive)? == words.0.len() { Ok(words.0) } else { Err("ERR The `numfields` parameter must match the number of arguments".into()) }
+    if args::at_least(words.value()?, 1, not_positive)? == words.0.len() {
+        Ok(words.0)
+    } else {
+        Err("ERR The `numfields` parameter must match the number of arguments".into())
+    }
 }
 
 fn reply_with(call: &mut Call, codes: Option<Vec<i64>>, fields: usize) -> Result {
     call.answer(|reply| {
         reply.array(fields);
-        codes.unwrap_or_else(|| vec![NO_FIELD; fields]).into_iter().for_each(|code| reply.int(code));
+        codes
+            .unwrap_or_else(|| vec![NO_FIELD; fields])
+            .into_iter()
+            .for_each(|code| reply.int(code));
     })
 }
 
 fn expire(call: &mut Call, form: TimeForm) -> Result {
     open(call)?;
-    let amount = Some(int(call.args[2])?).filter(|amount| *amount >= 0).ok_or("ERR invalid expire time, must be >= 0")?;
-    let deadline = form.deadline(amount, call.keys.now).filter(|time| *time <= MAX_DEADLINE).ok_or_else(|| TimeForm::invalid(call))?;
-    let (key, mut words, is_over) = (call.args[1], Words(&call.args[3..]), call.keys.is_over(deadline));
+    let amount = Some(int(call.args[2])?)
+        .filter(|amount| *amount >= 0)
+        .ok_or("ERR invalid expire time, must be >= 0")?;
+    let deadline = form
+        .deadline(amount, call.keys.now)
+        .filter(|time| *time <= MAX_DEADLINE)
+        .ok_or_else(|| TimeForm::invalid(call))?;
+    let (key, mut words, is_over) =
+        (call.args[1], Words(&call.args[3..]), call.keys.is_over(deadline));
     let condition = Condition::named(call.args[3]).inspect(|_| _ = words.next());
     let fields = read_fields(words, call)?;
     let codes = call.keys.edit(key, |hash: &mut Hash, edit| {
@@ -65,7 +86,11 @@ fn expire(call: &mut Call, form: TimeForm) -> Result {
             None => NO_FIELD,
             Some(old) if condition.is_some_and(|condition| !condition.allows(old, deadline)) => 0,
             Some(_) => {
-                if is_over { _ = hash.remove(name) } else { hash.set_expiry(name, Some(deadline), edit) }
+                if is_over {
+                    _ = hash.remove(name)
+                } else {
+                    hash.set_expiry(name, Some(deadline), edit)
+                }
                 edit.changed(1);
                 1 + i64::from(is_over)
             }
@@ -76,7 +101,14 @@ fn expire(call: &mut Call, form: TimeForm) -> Result {
         if is_over {
             call.keys.log_as(&[b"HDEL", key, name]);
         } else {
-            call.keys.log_as(&[b"HPEXPIREAT", key, &Element::Int(deadline).text(), b"FIELDS", b"1", name]);
+            call.keys.log_as(&[
+                b"HPEXPIREAT",
+                key,
+                &Element::Int(deadline).text(),
+                b"FIELDS",
+                b"1",
+                name,
+            ]);
         }
     }
     reply_with(call, codes, fields.len())
@@ -90,7 +122,10 @@ fn report(call: &mut Call, form: TimeForm) -> Result {
         Some(None) => NO_TTL,
         Some(Some(time)) => (time - since).saturating_add(form.unit - 1) / form.unit,
     };
-    let codes = call.keys.peek::<Hash>(call.args[1]).map(|hash| fields.iter().map(|name| code(hash, name)).collect());
+    let codes = call
+        .keys
+        .peek::<Hash>(call.args[1])
+        .map(|hash| fields.iter().map(|name| code(hash, name)).collect());
     reply_with(call, codes, fields.len())
 }
 

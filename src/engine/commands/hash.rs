@@ -24,7 +24,9 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 fn set(call: &mut Call) -> Result<usize> {
-    let (pairs, []) = call.args[2..].as_chunks() else { return Err(Error::arity(call.command.name)) };
+    let (pairs, []) = call.args[2..].as_chunks() else {
+        return Err(Error::arity(call.command.name));
+    };
     call.keys.upsert(call.args[1], Hash::new, |hash, edit| {
         edit.changed(pairs.len());
         Ok(hash.set_all(pairs, edit))
@@ -44,7 +46,9 @@ fn set_if_absent(call: &mut Call) -> Result {
 fn get(call: &mut Call) -> Result {
     let names = &call.args[2..];
     call.view(|mut hash: Option<&mut Hash>, reply| {
-        names.iter().for_each(|name| reply.bulk_or_null(hash.as_mut().and_then(|hash| hash.get(name)).map(Element::text)));
+        names.iter().for_each(|name| {
+            reply.bulk_or_null(hash.as_mut().and_then(|hash| hash.get(name)).map(Element::text))
+        });
     })
 }
 
@@ -76,23 +80,32 @@ fn len(call: &mut Call) -> Result {
 
 fn value_len(call: &mut Call) -> Result {
     let name = call.args[2];
-    call.view(|hash: Option<&mut Hash>, reply| reply.count(hash.and_then(|hash| hash.get(name)).map_or(0, Element::text_len)))
+    call.view(|hash: Option<&mut Hash>, reply| {
+        reply.count(hash.and_then(|hash| hash.get(name)).map_or(0, Element::text_len))
+    })
 }
 
 fn exists(call: &mut Call) -> Result {
     let name = call.args[2];
-    call.view(|hash: Option<&mut Hash>, reply| reply.flag(hash.is_some_and(|hash| hash.get(name).is_some())))
+    call.view(|hash: Option<&mut Hash>, reply| {
+        reply.flag(hash.is_some_and(|hash| hash.get(name).is_some()))
+    })
 }
 
 fn delete(call: &mut Call) -> Result {
-    let removed = call.keys.edit(call.args[1], |hash: &mut Hash, edit| Ok(edit.changed(call.args[2..].iter().filter(|name| hash.remove(name)).count())))?;
+    let removed = call.keys.edit(call.args[1], |hash: &mut Hash, edit| {
+        Ok(edit.changed(call.args[2..].iter().filter(|name| hash.remove(name)).count()))
+    })?;
     call.count(removed.unwrap_or(0))
 }
 
 fn add(call: &mut Call) -> Result {
     let (name, amount) = (call.args[2], int(call.args[3])?);
     let sum = call.keys.upsert(call.args[1], Hash::new, |hash, edit| {
-        let old = hash.get(name).map_or(Some(0), Element::as_int).ok_or("ERR hash value is not an integer")?;
+        let old = hash
+            .get(name)
+            .map_or(Some(0), Element::as_int)
+            .ok_or("ERR hash value is not an integer")?;
         let sum = old.checked_add(amount).ok_or(Error::OVERFLOW)?;
         hash.set(name, &Element::Int(sum).text(), Ttl::Keep, edit);
         edit.changed(1);
@@ -107,7 +120,10 @@ fn add_float(call: &mut Call) -> Result {
         return Err("ERR value is NaN or Infinity".into());
     }
     let (text, expires_at) = call.keys.upsert(key, Hash::new, |hash, edit| {
-        let old = hash.get(name).map_or(Some(LongDouble::ZERO), |old| LongDouble::parse(&old.text())).ok_or("ERR hash value is not a float")?;
+        let old = hash
+            .get(name)
+            .map_or(Some(LongDouble::ZERO), |old| LongDouble::parse(&old.text()))
+            .ok_or("ERR hash value is not a float")?;
         let text = old.finite_sum(amount).ok_or(Error::NOT_FINITE)?.to_text();
         hash.set(name, &text, Ttl::Keep, edit);
         edit.changed(1);

@@ -26,32 +26,55 @@ fn checked(string: &Str) -> Result<&[u8]> {
 }
 
 /// Edits a value, and records it if that turns it dense.
-fn change<R>(string: &mut Str, context: &mut Context, change: impl FnOnce(&mut Sds, SparseRules) -> Result<R>) -> Result<R> {
+fn change<R>(
+    string: &mut Str,
+    context: &mut Context,
+    change: impl FnOnce(&mut Sds, SparseRules) -> Result<R>,
+) -> Result<R> {
     let started = hll::is_sparse(checked(string)?).then(|| context.stopwatch.read());
     let (rules, sds) = (context.rules.hll(), string.editable(context));
     let result = change(sds, rules);
     if let Some(started) = started.filter(|_| !hll::is_sparse(sds.as_bytes())) {
-        context.conversions.push(Conversion { from: "sparse", to: "dense", cause: Cause::TooManyRegisters, took: context.stopwatch.read() - started });
+        context.conversions.push(Conversion {
+            from: "sparse",
+            to: "dense",
+            cause: Cause::TooManyRegisters,
+            took: context.stopwatch.read() - started,
+        });
     }
     result
 }
 
-fn upsert(keys: &mut Keyspace, key: &[u8], update: impl FnOnce(&mut Sds, SparseRules) -> Result<bool>) -> Result<usize> {
-    keys.upsert(key, |rules| Str::Raw(Sds::new(&hll::empty(), rules.target.sds())), |string, edit| {
-        edit.changes = usize::from(change(string, edit, update)? || edit.is_new);
-        if edit.changes > 0 {
-            hll::mark_stale(string.editable(edit).as_bytes_mut());
-        }
-        Ok(edit.changes)
-    })
+fn upsert(
+    keys: &mut Keyspace,
+    key: &[u8],
+    update: impl FnOnce(&mut Sds, SparseRules) -> Result<bool>,
+) -> Result<usize> {
+    keys.upsert(
+        key,
+        |rules| Str::Raw(Sds::new(&hll::empty(), rules.target.sds())),
+        |string, edit| {
+            edit.changes = usize::from(change(string, edit, update)? || edit.is_new);
+            if edit.changes > 0 {
+                hll::mark_stale(string.editable(edit).as_bytes_mut());
+            }
+            Ok(edit.changes)
+        },
+    )
 }
 
-fn raise_all(sds: &mut Sds, rules: SparseRules, mut offers: impl Iterator<Item = (usize, u8)>) -> Result<bool> {
+fn raise_all(
+    sds: &mut Sds,
+    rules: SparseRules,
+    mut offers: impl Iterator<Item = (usize, u8)>,
+) -> Result<bool> {
     offers.try_fold(false, |any, (index, value)| Ok(hll::raise(sds, index, value, rules)? || any))
 }
 
 fn add(call: &mut Call) -> Result {
-    let changed = upsert(call.keys, call.args[1], |sds, rules| raise_all(sds, rules, call.args[2..].iter().map(|element| hll::observe(element))))?;
+    let changed = upsert(call.keys, call.args[1], |sds, rules| {
+        raise_all(sds, rules, call.args[2..].iter().map(|element| hll::observe(element)))
+    })?;
     call.count(changed)
 }
 
@@ -73,7 +96,10 @@ fn count(call: &mut Call) -> Result {
         [key] => call.keys.edit(key, |string: &mut Str, edit| {
             let cached = hll::cached_count(checked(string)?);
             let bytes = string.editable(edit).as_bytes_mut();
-            let count = cached.map_or_else(|| hll::registers(bytes).map(|registers| hll::estimate(&registers)), Ok)?;
+            let count = cached.map_or_else(
+                || hll::registers(bytes).map(|registers| hll::estimate(&registers)),
+                Ok,
+            )?;
             hll::cache_count(bytes, count);
             edit.changed(cached.is_none().into());
             Ok(count)
@@ -89,7 +115,8 @@ fn merge(call: &mut Call) -> Result {
         if any_dense && hll::is_sparse(sds.as_bytes()) {
             hll::make_dense(sds, rules.sds)?;
         }
-        raise_all(sds, rules, registers.into_iter().enumerate().filter(|(_, value)| *value > 0)).map(|_| true)
+        raise_all(sds, rules, registers.into_iter().enumerate().filter(|(_, value)| *value > 0))
+            .map(|_| true)
     })?;
     call.ok()
 }
@@ -106,13 +133,23 @@ fn debug(call: &mut Call) -> Result {
         match &*action {
             b"GETREG" => {
                 reply.array(REGISTERS);
-                hll::registers(sds.as_bytes())?.into_iter().for_each(|register| reply.int(register.into()));
+                hll::registers(sds.as_bytes())?
+                    .into_iter()
+                    .for_each(|register| reply.int(register.into()));
             }
             b"TODENSE" => reply.flag(is_sparse),
             b"ENCODING" => reply.status(if is_sparse { "sparse" } else { "dense" }),
             b"DECODE" if !is_sparse => return Err("ERR HLL encoding is not sparse".into()),
-            b"DECODE" => reply.bulk(hll::runs(sds.as_bytes()).map(|run| run.to_string()).collect::<Vec<_>>().join(" ")),
-            _ => return Err(Error::quoting(&[b"ERR Unknown PFDEBUG subcommand '", call.args[1], b"'"])),
+            b"DECODE" => reply.bulk(
+                hll::runs(sds.as_bytes()).map(|run| run.to_string()).collect::<Vec<_>>().join(" "),
+            ),
+            _ => {
+                return Err(Error::quoting(&[
+                    b"ERR Unknown PFDEBUG subcommand '",
+                    call.args[1],
+                    b"'",
+                ]));
+            }
         }
         Ok(())
     })?;
@@ -121,6 +158,7 @@ fn debug(call: &mut Call) -> Result {
 
 fn self_test(call: &mut Call) -> Result {
     let context = &mut call.keys.context;
-    hll::self_test(context.rules.hll(), &mut context.rng).map_err(|fault| format!("TESTFAILED {fault}"))?;
+    hll::self_test(context.rules.hll(), &mut context.rng)
+        .map_err(|fault| format!("TESTFAILED {fault}"))?;
     call.ok()
 }

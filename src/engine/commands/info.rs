@@ -7,7 +7,8 @@ use super::prelude::*;
 use crate::engine::client::Origin;
 use crate::engine::table;
 
-pub const COMMANDS: &[Command] = &[command("info", -1, OTHER, info, "[section ...]", "Report on the server")];
+pub const COMMANDS: &[Command] =
+    &[command("info", -1, OTHER, info, "[section ...]", "Report on the server")];
 
 /// The release whose replies this engine gives, whatever the target.
 pub const VERSION: &str = "7.2.11";
@@ -22,8 +23,15 @@ impl Text {
     fn put_bytes(&mut self, name: &str, bytes: u64) {
         self.put(name, bytes);
         let power = (bytes.max(1).ilog2() / 10).min(5);
-        let human = if power == 0 { bytes.to_string() } else { format!("{:.2}", bytes as f64 / 1024f64.powi(power as i32)) };
-        self.put(&format!("{name}_human"), format_args!("{human}{}", ["B", "K", "M", "G", "T", "P"][power as usize]));
+        let human = if power == 0 {
+            bytes.to_string()
+        } else {
+            format!("{:.2}", bytes as f64 / 1024f64.powi(power as i32))
+        };
+        self.put(
+            &format!("{name}_human"),
+            format_args!("{human}{}", ["B", "K", "M", "G", "T", "P"][power as usize]),
+        );
     }
 }
 
@@ -35,9 +43,17 @@ const SECTIONS: [Section; 10] = [
     ("Memory", memory),
     ("Persistence", persistence),
     ("Stats", stats),
-    ("Replication", |_, text| [("role", "master"), ("connected_slaves", "0")].into_iter().for_each(|(name, value)| text.put(name, value))),
+    ("Replication", |_, text| {
+        [("role", "master"), ("connected_slaves", "0")]
+            .into_iter()
+            .for_each(|(name, value)| text.put(name, value))
+    }),
     ("Commandstats", commands),
-    ("Errorstats", |call, text| call.server.stats.errors.iter().for_each(|(code, count)| text.put(&format!("errorstat_{}", code.escape_ascii()), format_args!("count={count}")))),
+    ("Errorstats", |call, text| {
+        call.server.stats.errors.iter().for_each(|(code, count)| {
+            text.put(&format!("errorstat_{}", code.escape_ascii()), format_args!("count={count}"))
+        })
+    }),
     ("Cluster", |_, text| text.put("cluster_enabled", 0)),
     ("Keyspace", keyspace),
 ];
@@ -46,7 +62,11 @@ fn info(call: &mut Call) -> Result {
     let (asked, mut text) = (&call.args[1..], Text(String::new()));
     let asks = |name: &str| asked.iter().any(|word| is(word, name));
     for (name, write) in SECTIONS {
-        if asks(name) || asks("all") || asks("everything") || (name != "Commandstats" && (asked.is_empty() || asks("default"))) {
+        if asks(name)
+            || asks("all")
+            || asks("everything")
+            || (name != "Commandstats" && (asked.is_empty() || asks("default")))
+        {
             text.0 += &format!("{}# {name}\r\n", if text.0.is_empty() { "" } else { "\r\n" });
             write(call, &mut text);
         }
@@ -55,7 +75,8 @@ fn info(call: &mut Call) -> Result {
 }
 
 fn server(call: &mut Call, text: &mut Text) {
-    let uptime = call.keys.context.stopwatch.read().saturating_sub(call.server.stats.started).as_secs();
+    let uptime =
+        call.keys.context.stopwatch.read().saturating_sub(call.server.stats.started).as_secs();
     text.put("redis_version", VERSION);
     text.put("keyglass_version", env!("CARGO_PKG_VERSION"));
     text.put("keyglass_target", call.keys.target().profile.name);
@@ -71,7 +92,10 @@ fn server(call: &mut Call, text: &mut Text) {
 
 fn clients(call: &mut Call, text: &mut Text) {
     let others = || call.server.clients.iter();
-    text.put("connected_clients", 1 + others().filter(|client| client.origin != Origin::Console).count());
+    text.put(
+        "connected_clients",
+        1 + others().filter(|client| client.origin != Origin::Console).count(),
+    );
     text.put("maxclients", call.server.config.max_clients);
     text.put("blocked_clients", others().filter(|client| client.is_blocked()).count());
     text.put("clients_in_timeout_table", call.server.clients.timeouts.len());
@@ -93,7 +117,11 @@ fn memory(call: &mut Call, text: &mut Text) {
     text.put("allocator_resident", figures.heap.resident);
     text.put_bytes("maxmemory", eviction.max_memory);
     text.put("maxmemory_policy", eviction.policy.name());
-    for (name, (ratio, bytes)) in ["allocator_frag", "allocator_rss", "rss_overhead", "mem_fragmentation"].into_iter().zip(figures.gaps()) {
+    for (name, (ratio, bytes)) in
+        ["allocator_frag", "allocator_rss", "rss_overhead", "mem_fragmentation"]
+            .into_iter()
+            .zip(figures.gaps())
+    {
         text.put(&format!("{name}_ratio"), format_args!("{ratio:.2}"));
         text.put(&format!("{name}_bytes"), bytes);
     }
@@ -106,7 +134,15 @@ fn memory(call: &mut Call, text: &mut Text) {
 fn persistence(call: &mut Call, text: &mut Text) {
     let files = &call.server.files;
     // Loading and saving finish before the next command runs.
-    ["loading", "async_loading", "rdb_bgsave_in_progress", "aof_rewrite_in_progress", "aof_rewrite_scheduled"].into_iter().for_each(|name| text.put(name, 0));
+    [
+        "loading",
+        "async_loading",
+        "rdb_bgsave_in_progress",
+        "aof_rewrite_in_progress",
+        "aof_rewrite_scheduled",
+    ]
+    .into_iter()
+    .for_each(|name| text.put(name, 0));
     text.put("rdb_changes_since_last_save", call.keys.changes - files.changes_saved);
     text.put("rdb_last_save_time", files.saved_at / 1000);
     text.put("rdb_saves", files.saves);
@@ -116,7 +152,10 @@ fn persistence(call: &mut Call, text: &mut Text) {
 fn stats(call: &mut Call, text: &mut Text) {
     let (stats, keys) = (&call.server.stats, call.keys.stats);
     text.put("total_connections_received", stats.connections);
-    text.put("total_commands_processed", stats.commands.iter().map(|command| command.calls).sum::<u64>());
+    text.put(
+        "total_commands_processed",
+        stats.commands.iter().map(|command| command.calls).sum::<u64>(),
+    );
     text.put("expired_keys", keys.expired);
     text.put("evicted_keys", keys.evicted);
     text.put("keyspace_hits", keys.hits);
@@ -125,15 +164,31 @@ fn stats(call: &mut Call, text: &mut Text) {
 }
 
 fn commands(call: &mut Call, text: &mut Text) {
-    for (command, stats) in table::all().iter().zip(&call.server.stats.commands).filter(|(_, stats)| stats.calls + stats.rejected > 0) {
-        let (micros, each) = (stats.nanos / 1000, stats.nanos as f64 / 1000.0 / stats.calls.max(1) as f64);
-        let figures = format!("calls={},usec={micros},usec_per_call={each:.2},rejected_calls={},failed_calls={}", stats.calls, stats.rejected, stats.failed);
+    for (command, stats) in table::all()
+        .iter()
+        .zip(&call.server.stats.commands)
+        .filter(|(_, stats)| stats.calls + stats.rejected > 0)
+    {
+        let (micros, each) =
+            (stats.nanos / 1000, stats.nanos as f64 / 1000.0 / stats.calls.max(1) as f64);
+        let figures = format!(
+            "calls={},usec={micros},usec_per_call={each:.2},rejected_calls={},failed_calls={}",
+            stats.calls, stats.rejected, stats.failed
+        );
         text.put(&format!("cmdstat_{}", command.name), figures);
     }
 }
 
 fn keyspace(call: &mut Call, text: &mut Text) {
     for (index, db) in call.keys.dbs().iter().enumerate().filter(|(_, db)| !db.keys().is_empty()) {
-        text.put(&format!("db{index}"), format_args!("keys={},expires={},avg_ttl={}", db.keys().len(), db.expiring(), db.mean_ttl(call.keys.now)));
+        text.put(
+            &format!("db{index}"),
+            format_args!(
+                "keys={},expires={},avg_ttl={}",
+                db.keys().len(),
+                db.expiring(),
+                db.mean_ttl(call.keys.now)
+            ),
+        );
     }
 }

@@ -26,12 +26,19 @@ pub const fn help(name: &'static str) -> Command {
 
 pub fn bad_options(call: &Call) -> Error {
     let hint = format!("'. Try {} HELP.", call.args[0].escape_ascii().to_string().to_uppercase());
-    Error::quoting(&[b"ERR unknown subcommand or wrong number of arguments for '", &call.args[1][..call.args[1].len().min(128)], hint.as_bytes()])
+    Error::quoting(&[
+        b"ERR unknown subcommand or wrong number of arguments for '",
+        &call.args[1][..call.args[1].len().min(128)],
+        hint.as_bytes(),
+    ])
 }
 
 fn list_subcommands(call: &mut Call) -> Result {
     let container = table::named(call.args[0]).expect("it is running");
-    let mut lines = vec![format!("{} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:", container.title())];
+    let mut lines = vec![format!(
+        "{} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
+        container.title()
+    )];
     for command in container.subcommands() {
         let usage = format!("{} {}", &command.title()[container.name.len() + 1..], command.syntax);
         lines.extend([usage.trim_end().to_owned(), format!("    {}.", command.summary)]);
@@ -49,7 +56,8 @@ fn by_full_name(name: &[u8]) -> Option<&'static Command> {
 }
 
 fn categories(command: &Command) -> Vec<String> {
-    let by_flag = [(WRITE, "write"), (READ, "read"), (Flags::ADMIN, "admin"), (Flags::BLOCKING, "blocking")];
+    let by_flag =
+        [(WRITE, "write"), (READ, "read"), (Flags::ADMIN, "admin"), (Flags::BLOCKING, "blocking")];
     let family = match command.family {
         "generic" => Some("keyspace"),
         "sorted-set" => Some("sortedset"),
@@ -57,7 +65,14 @@ fn categories(command: &Command) -> Vec<String> {
         family => (family != "server").then_some(family),
     };
     let speed = if command.has(Flags::FAST) { "fast" } else { "slow" };
-    by_flag.into_iter().filter(|(flag, _)| command.has(*flag)).map(|(_, name)| name).chain(family).chain([speed]).map(|name| format!("@{name}")).collect()
+    by_flag
+        .into_iter()
+        .filter(|(flag, _)| command.has(*flag))
+        .map(|(_, name)| name)
+        .chain(family)
+        .chain([speed])
+        .map(|name| format!("@{name}"))
+        .collect()
 }
 
 fn write_command(command: &Command, reply: &mut Reply) {
@@ -73,7 +88,15 @@ fn write_command(command: &Command, reply: &mut Reply) {
     reply.array(10);
     reply.bulk(command.name);
     reply.int(command.arity.into());
-    statuses(reply, command.flags.names().chain(is_movable.then_some("movablekeys")).map(String::from).collect());
+    statuses(
+        reply,
+        command
+            .flags
+            .names()
+            .chain(is_movable.then_some("movablekeys"))
+            .map(String::from)
+            .collect(),
+    );
     places.into_iter().for_each(|place| reply.int(place));
     statuses(reply, categories(command));
     // Tips and key specifications serve cluster clients.
@@ -84,7 +107,11 @@ fn write_command(command: &Command, reply: &mut Reply) {
 }
 
 fn chosen(names: &[&[u8]]) -> Vec<Option<&'static Command>> {
-    if names.is_empty() { top_level().map(Some).collect() } else { names.iter().map(|name| by_full_name(name)).collect() }
+    if names.is_empty() {
+        top_level().map(Some).collect()
+    } else {
+        names.iter().map(|name| by_full_name(name)).collect()
+    }
 }
 
 fn describe(call: &mut Call, names: &[&[u8]]) -> Result {
@@ -100,7 +127,8 @@ fn describe(call: &mut Call, names: &[&[u8]]) -> Result {
 }
 
 fn docs(call: &mut Call) -> Result {
-    let (commands, reply): (Vec<_>, _) = (chosen(&call.args[2..]).into_iter().flatten().collect(), &mut call.client.reply);
+    let (commands, reply): (Vec<_>, _) =
+        (chosen(&call.args[2..]).into_iter().flatten().collect(), &mut call.client.reply);
     reply.map(commands.len());
     for command in commands {
         reply.field(command.name).map(2);
@@ -115,8 +143,12 @@ fn list(call: &mut Call) -> Result {
     match call.args[2..] {
         [] => {}
         [word, kind, value] if is(word, "FILTERBY") => match &*upper(kind) {
-            b"PATTERN" => commands.retain(|command| glob::matches(&value.to_ascii_lowercase(), command.name.as_bytes())),
-            b"ACLCAT" => commands.retain(|command| categories(command).iter().any(|category| is(value, &category[1..]))),
+            b"PATTERN" => commands.retain(|command| {
+                glob::matches(&value.to_ascii_lowercase(), command.name.as_bytes())
+            }),
+            b"ACLCAT" => commands.retain(|command| {
+                categories(command).iter().any(|category| is(value, &category[1..]))
+            }),
             b"MODULE" => commands.clear(),
             _ => return Err(Error::SYNTAX),
         },

@@ -40,7 +40,10 @@ fn exists(call: &mut Call) -> Result {
 
 fn touch(call: &mut Call) -> Result {
     call.keys.touches = true;
-    let found = call.args[1..].iter().map(|key| call.keys.open::<Value>(key).map(usize::from)).sum::<Result<_>>()?;
+    let found = call.args[1..]
+        .iter()
+        .map(|key| call.keys.open::<Value>(key).map(usize::from))
+        .sum::<Result<_>>()?;
     call.count(found)
 }
 
@@ -60,7 +63,10 @@ fn type_name(call: &mut Call) -> Result {
 
 fn matching(call: &mut Call) -> Result {
     let (keys, db) = (&*call.keys, call.keys.db());
-    let alive = db.keys().iter().filter(|entry| !db.expiry(entry.value()).is_some_and(|deadline| keys.is_past(deadline)));
+    let alive = db
+        .keys()
+        .iter()
+        .filter(|entry| !db.expiry(entry.value()).is_some_and(|deadline| keys.is_past(deadline)));
     let names = alive.map(|entry| entry.key()).filter(|name| glob::matches(call.args[1], name));
     call.client.reply.counted_array(|reply| names.inspect(|name| reply.bulk(name)).count());
     Ok(())
@@ -110,7 +116,8 @@ fn move_to_db(call: &mut Call) -> Result {
 }
 
 fn copy(call: &mut Call) -> Result {
-    let (from, to, mut words, mut db, mut replaces) = (call.args[1], call.args[2], Words(&call.args[3..]), call.client.db, false);
+    let (from, to, mut words, mut db, mut replaces) =
+        (call.args[1], call.args[2], Words(&call.args[3..]), call.client.db, false);
     while let Some(word) = words.keyword() {
         match &*word {
             b"REPLACE" => replaces = true,
@@ -121,7 +128,8 @@ fn copy(call: &mut Call) -> Result {
     if (db, to) == (call.client.db, from) {
         return Err(SAME_KEY);
     }
-    let applies = call.keys.open::<Value>(from)? && (replaces || !call.keys.in_db(db, |keys| keys.exists(to)));
+    let applies = call.keys.open::<Value>(from)?
+        && (replaces || !call.keys.in_db(db, |keys| keys.exists(to)));
     if let Some(value) = call.keys.peek::<Value>(from).filter(|_| applies) {
         let (value, expires_at) = (value.duplicate(call.keys.target()), call.keys.expiry(from));
         call.keys.in_db(db, |keys| keys.store(to, expires_at.into(), |_, _| value));
@@ -144,7 +152,11 @@ fn inspect(call: &mut Call, figure: impl FnOnce(&Record, i64) -> Result<i64>) ->
 }
 
 pub fn reference_count(record: &Record) -> i64 {
-    if matches!(record.held(), Held::Loaded(Value::String(Str::Shared { .. }))) { i32::MAX.into() } else { 1 }
+    if matches!(record.held(), Held::Loaded(Value::String(Str::Shared { .. }))) {
+        i32::MAX.into()
+    } else {
+        1
+    }
 }
 
 const POLICY_NOTE: &str = "Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust.";
@@ -153,14 +165,19 @@ fn idle_time(call: &mut Call) -> Result {
     let lfu = call.keys.lfu;
     inspect(call, |record, now| match lfu {
         None => Ok(record.usage().idle_seconds(now) as i64),
-        Some(_) => Err(format!("ERR An LFU maxmemory policy is selected, idle time not tracked. {POLICY_NOTE}").into()),
+        Some(_) => Err(format!(
+            "ERR An LFU maxmemory policy is selected, idle time not tracked. {POLICY_NOTE}"
+        )
+        .into()),
     })
 }
 
 fn frequency(call: &mut Call) -> Result {
     let lfu = call.keys.lfu;
-    inspect(call, |record, now| match lfu {
+    inspect(call, |record, now| {
+        match lfu {
         Some(lfu) => Ok(record.usage().frequency(now, lfu).into()),
         None => Err(format!("ERR An LFU maxmemory policy is not selected, access frequency not tracked. {POLICY_NOTE}").into()),
+    }
     })
 }

@@ -5,8 +5,14 @@ use std::ops::Range;
 use super::prelude::*;
 use crate::value::Str;
 
-pub const COMMANDS: &[Command] =
-    &[command("lcs", -3, READ, lcs, "key1 key2 [LEN] [IDX] [MINMATCHLEN count] [WITHMATCHLEN]", "Find the longest common subsequence")];
+pub const COMMANDS: &[Command] = &[command(
+    "lcs",
+    -3,
+    READ,
+    lcs,
+    "key1 key2 [LEN] [IDX] [MINMATCHLEN count] [WITHMATCHLEN]",
+    "Find the longest common subsequence",
+)];
 
 /// The runs that make up the subsequence, last first, each as its span in `a` and its start in `b`.
 fn common_runs(a: &[u8], b: &[u8]) -> Vec<(Range<usize>, usize)> {
@@ -22,7 +28,8 @@ fn common_runs(a: &[u8], b: &[u8]) -> Vec<(Range<usize>, usize)> {
     }
     let (mut row, mut column, mut runs) = (a.len(), b.len(), Vec::new());
     while row > 0 && column > 0 {
-        let len = a[..row].iter().rev().zip(b[..column].iter().rev()).take_while(|(a, b)| a == b).count();
+        let len =
+            a[..row].iter().rev().zip(b[..column].iter().rev()).take_while(|(a, b)| a == b).count();
         if len > 0 {
             (row, column) = (row - len, column - len);
             runs.push((row..row + len, column));
@@ -37,11 +44,14 @@ fn common_runs(a: &[u8], b: &[u8]) -> Vec<(Range<usize>, usize)> {
 
 fn lcs(call: &mut Call) -> Result {
     let mut read = |key| match call.keys.read(key, |string: &mut Str, _| string.text().to_vec()) {
-        Err(error) if error == Error::WRONG_TYPE => Err("ERR The specified keys must contain string values".into()),
+        Err(error) if error == Error::WRONG_TYPE => {
+            Err("ERR The specified keys must contain string values".into())
+        }
         found => found.map(Option::unwrap_or_default),
     };
     let (a, b) = (read(call.args[1])?, read(call.args[2])?);
-    let (mut wants_len, mut wants_indexes, mut wants_run_lens, mut min_run) = (false, false, false, 0);
+    let (mut wants_len, mut wants_indexes, mut wants_run_lens, mut min_run) =
+        (false, false, false, 0);
     let mut words = Words(&call.args[3..]);
     while let Some(word) = words.keyword() {
         match &*word {
@@ -55,7 +65,9 @@ fn lcs(call: &mut Call) -> Result {
     if wants_len && wants_indexes {
         return Err("ERR If you want both the length and indexes, please just use IDX.".into());
     } else if (a.len() + 1).saturating_mul(4 * (b.len() + 1)) > call.server.config.max_string() {
-        return Err("ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len".into());
+        return Err(
+            "ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len".into()
+        );
     }
     let (mut runs, reply) = (common_runs(&a, &b), &mut call.client.reply);
     let len = runs.iter().map(|(span, _)| span.len()).sum();
@@ -78,7 +90,9 @@ fn lcs(call: &mut Call) -> Result {
         }
         reply.field("len").count(len);
     } else {
-        reply.bulk(runs.into_iter().rev().flat_map(|(span, _)| &a[span]).copied().collect::<Vec<_>>());
+        reply.bulk(
+            runs.into_iter().rev().flat_map(|(span, _)| &a[span]).copied().collect::<Vec<_>>(),
+        );
     }
     Ok(())
 }

@@ -62,7 +62,13 @@ fn push_if_present(call: &mut Call, end: End) -> Result {
 
 /// Replies with up to `count` elements of the first list that is there, after `header` has been
 /// told its key and how many. Returns whether there was one.
-fn pop_from(call: &mut Call, keys: &[&[u8]], end: End, count: usize, header: impl Fn(&mut Reply, &[u8], usize)) -> Result<bool> {
+fn pop_from(
+    call: &mut Call,
+    keys: &[&[u8]],
+    end: End,
+    count: usize,
+    header: impl Fn(&mut Reply, &[u8], usize),
+) -> Result<bool> {
     for key in keys {
         let popped = call.keys.edit(key, |list: &mut List, edit| {
             let count = edit.changed(count.min(list.len()));
@@ -73,7 +79,11 @@ fn pop_from(call: &mut Call, keys: &[&[u8]], end: End, count: usize, header: imp
             Ok(count)
         })?;
         if let Some(count) = popped {
-            call.keys.log_as(&[if end == Head { b"LPOP" } else { b"RPOP" }, key, &Element::Int(count as i64).text()]);
+            call.keys.log_as(&[
+                if end == Head { b"LPOP" } else { b"RPOP" },
+                key,
+                &Element::Int(count as i64).text(),
+            ]);
             return Ok(true);
         }
     }
@@ -84,7 +94,13 @@ fn pop(call: &mut Call, end: End) -> Result {
     let key = &call.args[1..2];
     match call.args[2..] {
         [] if !pop_from(call, key, end, 1, |_, _, _| ())? => call.null(),
-        [count] if !pop_from(call, key, end, args::non_negative(count)?, |reply, _, count| reply.array(count))? => call.answer(Reply::null_array),
+        [count]
+            if !pop_from(call, key, end, args::non_negative(count)?, |reply, _, count| {
+                reply.array(count)
+            })? =>
+        {
+            call.answer(Reply::null_array)
+        }
         [] | [_] => Ok(()),
         _ => Err(Error::arity(call.command.name)),
     }
@@ -92,7 +108,8 @@ fn pop(call: &mut Call, end: End) -> Result {
 
 fn pop_first(call: &mut Call) -> Result {
     let waits = call.command.has(Flags::BLOCKING);
-    let MultiPop { keys, side, count } = args::multi_pop(&call.args[1 + usize::from(waits)..], end)?;
+    let MultiPop { keys, side, count } =
+        args::multi_pop(&call.args[1 + usize::from(waits)..], end)?;
     let header = |reply: &mut Reply, key: &[u8], count| {
         reply.array(2);
         reply.bulk(key);
@@ -117,7 +134,8 @@ fn wait_and_pop(call: &mut Call, end: End) -> Result {
 
 fn transfer(call: &mut Call, from: End, to: End, timeout: Option<&[u8]>) -> Result {
     let (source, destination) = (call.args[1], call.args[2]);
-    let timeout = timeout.map(|timeout| args::timeout_seconds(timeout, call.keys.now)).transpose()?;
+    let timeout =
+        timeout.map(|timeout| args::timeout_seconds(timeout, call.keys.now)).transpose()?;
     if !call.keys.open::<List>(source)? {
         return match timeout {
             Some(timeout) if !call.in_transaction => call.block(&[source], A_LIST, timeout),
@@ -148,13 +166,21 @@ fn len(call: &mut Call) -> Result {
 
 fn index_in(list: &List, arg: &[u8]) -> Result<Option<usize>> {
     let index = int(arg)?;
-    Ok(usize::try_from(if index < 0 { index + list.len() as i64 } else { index }).ok().filter(|index| *index < list.len()))
+    Ok(usize::try_from(if index < 0 { index + list.len() as i64 } else { index })
+        .ok()
+        .filter(|index| *index < list.len()))
 }
 
 fn get(call: &mut Call) -> Result {
     let found = call.keys.read(call.args[1], |list: &mut List, _| {
         let index = index_in(list, call.args[2]);
-        index.map(|index| index.map(|index| list.for_each(index..index + 1, Head, |element| call.client.reply.bulk(element.text()))))
+        index.map(|index| {
+            index.map(|index| {
+                list.for_each(index..index + 1, Head, |element| {
+                    call.client.reply.bulk(element.text())
+                })
+            })
+        })
     })?;
     if found.transpose()?.flatten().is_none() { call.null() } else { Ok(()) }
 }
@@ -174,8 +200,12 @@ fn positions(call: &mut Call) -> Result {
     while let Some(word) = words.keyword() {
         match &*word {
             b"RANK" => rank = args::within(words.value()?, -i64::MAX..=i64::MAX)?,
-            b"COUNT" => count = Some(args::at_least(words.value()?, 0, "ERR COUNT can't be negative")?),
-            b"MAXLEN" => max_len = args::at_least(words.value()?, 0, "ERR MAXLEN can't be negative")?,
+            b"COUNT" => {
+                count = Some(args::at_least(words.value()?, 0, "ERR COUNT can't be negative")?)
+            }
+            b"MAXLEN" => {
+                max_len = args::at_least(words.value()?, 0, "ERR MAXLEN can't be negative")?
+            }
             _ => return Err(Error::SYNTAX),
         }
         if rank == 0 {
@@ -189,10 +219,18 @@ fn positions(call: &mut Call) -> Result {
             looked += 1;
             if needle.matches(element) {
                 matches += 1;
-                found.extend((matches >= rank.unsigned_abs()).then_some(if rank > 0 { looked - 1 } else { len - looked }));
+                found.extend((matches >= rank.unsigned_abs()).then_some(if rank > 0 {
+                    looked - 1
+                } else {
+                    len - looked
+                }));
             }
             let has_enough = !found.is_empty() && found.len() == count.unwrap_or(1);
-            if has_enough || looked == max_len { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if has_enough || looked == max_len {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         });
     })?;
     call.answer(|reply| match count {
@@ -228,7 +266,10 @@ fn insert(call: &mut Call) -> Result {
 
 fn remove(call: &mut Call) -> Result {
     let count = args::within(call.args[2], -i64::MAX..=i64::MAX)?;
-    let (from, limit) = (if count < 0 { Tail } else { Head }, if count == 0 { usize::MAX } else { count.unsigned_abs() as usize });
+    let (from, limit) = (
+        if count < 0 { Tail } else { Head },
+        if count == 0 { usize::MAX } else { count.unsigned_abs() as usize },
+    );
     let removed = call.keys.edit(call.args[1], |list: &mut List, edit| {
         edit.changes = list.remove_equal(call.args[3], from, limit, edit);
         Ok(edit.changes)

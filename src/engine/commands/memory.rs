@@ -22,11 +22,18 @@ fn usage(call: &mut Call) -> Result {
         return Err(Error::SYNTAX);
     }
     let target = *call.keys.target();
-    if samples > 0 && call.keys.record(key).is_some_and(|record| record.brief(key.len(), &target).encoding.is_sampled()) {
+    if samples > 0
+        && call
+            .keys
+            .record(key)
+            .is_some_and(|record| record.brief(key.len(), &target).encoding.is_sampled())
+    {
         call.keys.load(key)?;
     }
     let bytes = call.keys.record(key).map(|record| match record.loaded() {
-        Some(value) if samples > 0 => value.sampled_price(record.key_shape(key.len()), &target, samples).usage(),
+        Some(value) if samples > 0 => {
+            value.sampled_price(record.key_shape(key.len()), &target, samples).usage()
+        }
         _ => record.brief(key.len(), &target).usage,
     });
     call.answer(|reply| reply.int_or_null(bytes.map(|bytes| bytes as i64)))
@@ -44,8 +51,10 @@ pub struct Figures {
 
 impl Figures {
     pub fn read(call: &mut Call) -> Self {
-        let (used, in_keys) = (call.keys.used_memory(), call.keys.dbs().iter().map(|db| db.key_bytes()).sum::<u64>());
-        let (peak, startup) = (call.server.peak_memory(call.keys), call.keys.target().profile.empty_bytes);
+        let (used, in_keys) =
+            (call.keys.used_memory(), call.keys.dbs().iter().map(|db| db.key_bytes()).sum::<u64>());
+        let (peak, startup) =
+            (call.server.peak_memory(call.keys), call.keys.target().profile.empty_bytes);
         Self { used, peak, startup, overhead: used - in_keys, heap: call.server.heap.read() }
     }
 
@@ -61,29 +70,86 @@ impl Figures {
     /// in bytes. Both sides are always measured.
     pub fn gaps(&self) -> [(f64, i64); 4] {
         let HeapReading { allocated, active, resident, rss, .. } = self.heap;
-        [(allocated, active), (active, resident), (resident, rss), (allocated, rss)].map(|(low, high)| (high as f64 / low.max(1) as f64, high as i64 - low as i64))
+        [(allocated, active), (active, resident), (resident, rss), (allocated, rss)]
+            .map(|(low, high)| (high as f64 / low.max(1) as f64, high as i64 - low as i64))
     }
 }
 
 fn stats(call: &mut Call) -> Result {
-    let (figures, keys, reply) = (Figures::read(call), call.keys.total_keys() as u64, &mut call.client.reply);
-    let dbs: Vec<_> = call.keys.dbs().iter().enumerate().filter(|(_, db)| !db.keys().is_empty()).collect();
-    let put = |reply: &mut Reply, figures: &[(&str, u64)]| figures.iter().for_each(|(name, figure)| reply.field(name).int(*figure as i64));
+    let (figures, keys, reply) =
+        (Figures::read(call), call.keys.total_keys() as u64, &mut call.client.reply);
+    let dbs: Vec<_> =
+        call.keys.dbs().iter().enumerate().filter(|(_, db)| !db.keys().is_empty()).collect();
+    let put = |reply: &mut Reply, figures: &[(&str, u64)]| {
+        figures.iter().for_each(|(name, figure)| reply.field(name).int(*figure as i64))
+    };
     reply.map(27 + dbs.len());
-    put(reply, &[("peak.allocated", figures.peak), ("total.allocated", figures.used), ("startup.allocated", figures.startup)]);
-    put(reply, &["replication.backlog", "clients.slaves", "clients.normal", "cluster.links", "aof.buffer", "lua.caches", "functions.caches"].map(|unmodelled| (unmodelled, 0)));
+    put(
+        reply,
+        &[
+            ("peak.allocated", figures.peak),
+            ("total.allocated", figures.used),
+            ("startup.allocated", figures.startup),
+        ],
+    );
+    put(
+        reply,
+        &[
+            "replication.backlog",
+            "clients.slaves",
+            "clients.normal",
+            "cluster.links",
+            "aof.buffer",
+            "lua.caches",
+            "functions.caches",
+        ]
+        .map(|unmodelled| (unmodelled, 0)),
+    );
     for (index, db) in dbs {
         let (main, expires) = db.table_bytes(call.keys.target());
         reply.field(&format!("db.{index}")).map(3);
-        put(reply, &[("overhead.hashtable.main", main), ("overhead.hashtable.expires", expires), ("overhead.hashtable.slot-to-keys", 0)]);
+        put(
+            reply,
+            &[
+                ("overhead.hashtable.main", main),
+                ("overhead.hashtable.expires", expires),
+                ("overhead.hashtable.slot-to-keys", 0),
+            ],
+        );
     }
     let per_key = (figures.used - figures.startup).checked_div(keys).unwrap_or(0);
-    put(reply, &[("overhead.total", figures.overhead), ("keys.count", keys), ("keys.bytes-per-key", per_key), ("dataset.bytes", figures.used - figures.overhead)]);
+    put(
+        reply,
+        &[
+            ("overhead.total", figures.overhead),
+            ("keys.count", keys),
+            ("keys.bytes-per-key", per_key),
+            ("dataset.bytes", figures.used - figures.overhead),
+        ],
+    );
     write_score(figures.dataset_percent(), reply.field("dataset.percentage"));
     write_score(figures.peak_percent(), reply.field("peak.percentage"));
-    put(reply, &[("allocator.allocated", figures.heap.allocated), ("allocator.active", figures.heap.active), ("allocator.resident", figures.heap.resident)]);
-    for (name, (ratio, bytes)) in ["allocator-fragmentation", "allocator-rss", "rss-overhead", "fragmentation"].into_iter().zip(figures.gaps()) {
-        write_score(ratio, reply.field(&if name == "fragmentation" { name.to_owned() } else { format!("{name}.ratio") }));
+    put(
+        reply,
+        &[
+            ("allocator.allocated", figures.heap.allocated),
+            ("allocator.active", figures.heap.active),
+            ("allocator.resident", figures.heap.resident),
+        ],
+    );
+    for (name, (ratio, bytes)) in
+        ["allocator-fragmentation", "allocator-rss", "rss-overhead", "fragmentation"]
+            .into_iter()
+            .zip(figures.gaps())
+    {
+        write_score(
+            ratio,
+            reply.field(&if name == "fragmentation" {
+                name.to_owned()
+            } else {
+                format!("{name}.ratio")
+            }),
+        );
         reply.field(&format!("{name}.bytes")).int(bytes);
     }
     Ok(())
@@ -91,8 +157,15 @@ fn stats(call: &mut Call) -> Result {
 
 fn doctor(call: &mut Call) -> Result {
     let figures = Figures::read(call);
-    let peak = (figures.used > 5 << 20 && figures.peak_percent() < 66.0).then(|| format!("The data is at {:.0}% of its peak, and a process keeps pages from its peak.\n", figures.peak_percent()));
-    call.answer(|reply| reply.verbatim(format!("{}{}\n", peak.unwrap_or_default(), figures.heap.verdict())))
+    let peak = (figures.used > 5 << 20 && figures.peak_percent() < 66.0).then(|| {
+        format!(
+            "The data is at {:.0}% of its peak, and a process keeps pages from its peak.\n",
+            figures.peak_percent()
+        )
+    });
+    call.answer(|reply| {
+        reply.verbatim(format!("{}{}\n", peak.unwrap_or_default(), figures.heap.verdict()))
+    })
 }
 
 fn purge(call: &mut Call) -> Result {

@@ -36,7 +36,10 @@ pub trait Population: Typed {
         let wanted = count.unsigned_abs() as usize;
         if self.table_size().is_some_and(|size| wanted <= size / 3) {
             let mut seen = HashSet::new();
-            return Ok(std::iter::repeat_with(|| self.one(rng)).filter(|(name, _)| count < 0 || seen.insert(*name)).take(wanted).collect());
+            return Ok(std::iter::repeat_with(|| self.one(rng))
+                .filter(|(name, _)| count < 0 || seen.insert(*name))
+                .take(wanted)
+                .collect());
         }
         let mut all = self.all();
         let size = all.len();
@@ -85,7 +88,9 @@ impl Population for SortedSet {
     }
 
     fn all(&self) -> Vec<Pick<'_>> {
-        self.slice(0..self.len(), Order::Descending).map(|(member, score)| (member, Other::Score(score))).collect()
+        self.slice(0..self.len(), Order::Descending)
+            .map(|(member, score)| (member, Other::Score(score)))
+            .collect()
     }
 
     fn one(&self, rng: &mut Rng) -> Pick<'_> {
@@ -100,7 +105,8 @@ pub fn reply_with_picks<T: Population>(call: &mut Call, keyword: Option<&str>) -
     if keyword.is_none() && call.args.len() > 3 {
         return Err(Error::SYNTAX);
     }
-    let count = call.args.get(2).map(|count| args::within(count, -i64::MAX..=i64::MAX)).transpose()?;
+    let count =
+        call.args.get(2).map(|count| args::within(count, -i64::MAX..=i64::MAX)).transpose()?;
     let with_others = match call.args.get(3..).unwrap_or_default() {
         [] => false,
         [word] if keyword.is_some_and(|keyword| is(word, keyword)) => true,
@@ -116,7 +122,11 @@ pub fn reply_with_picks<T: Population>(call: &mut Call, keyword: Option<&str>) -
             return Ok(());
         };
         let picks = population.pick(count, &mut context.rng)?;
-        if with_others { reply.pairs(picks.len()) } else { reply.array(picks.len()) }
+        if with_others {
+            reply.pairs(picks.len())
+        } else {
+            reply.array(picks.len())
+        }
         for (name, other) in picks {
             if with_others {
                 reply.pair();
@@ -130,5 +140,7 @@ pub fn reply_with_picks<T: Population>(call: &mut Call, keyword: Option<&str>) -
         }
         Ok(())
     })?;
-    picked.unwrap_or_else(|| if count.is_some() { call.answer(|reply| reply.array(0)) } else { call.null() })
+    picked.unwrap_or_else(|| {
+        if count.is_some() { call.answer(|reply| reply.array(0)) } else { call.null() }
+    })
 }

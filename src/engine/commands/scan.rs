@@ -24,15 +24,33 @@ struct Page<'a> {
 }
 
 fn read_cursor(arg: &[u8]) -> Result<u64> {
-    if arg.is_empty() { Ok(0) } else { args::loose_unsigned(arg).ok_or("ERR invalid cursor".into()) }
+    if arg.is_empty() {
+        Ok(0)
+    } else {
+        args::loose_unsigned(arg).ok_or("ERR invalid cursor".into())
+    }
 }
 
 impl<'a> Page<'a> {
     fn new(cursor: u64, options: &'a [&'a [u8]], is_of_keys: bool) -> Result<Self> {
-        let (mut page, mut words) = (Self { cursor, count: 10, pattern: None, type_name: None, items: Reply::default(), len: 0 }, Words(options));
+        let (mut page, mut words) = (
+            Self {
+                cursor,
+                count: 10,
+                pattern: None,
+                type_name: None,
+                items: Reply::default(),
+                len: 0,
+            },
+            Words(options),
+        );
         while let Some(word) = words.keyword() {
             match &*word {
-                b"COUNT" => page.count = Some(int(words.value()?)?).filter(|count| *count >= 1).ok_or(Error::SYNTAX)? as usize,
+                b"COUNT" => {
+                    page.count = Some(int(words.value()?)?)
+                        .filter(|count| *count >= 1)
+                        .ok_or(Error::SYNTAX)? as usize
+                }
                 b"MATCH" => page.pattern = Some(words.value()?),
                 b"TYPE" if is_of_keys => page.type_name = Some(words.value()?),
                 _ => return Err(Error::SYNTAX),
@@ -99,7 +117,10 @@ fn collection<T: Typed>(call: &mut Call, fill: fn(&T, &mut Page)) -> Result {
 
 fn fields(hash: &Hash, page: &mut Page) {
     if let Hash::Table(table) = hash {
-        return page.walk(table.fields.dict()).into_iter().for_each(|entry| page.offer(entry.key(), Some(entry.value().bytes())));
+        return page
+            .walk(table.fields.dict())
+            .into_iter()
+            .for_each(|entry| page.offer(entry.key(), Some(entry.value().bytes())));
     }
     page.cursor = 0;
     hash.iter().for_each(|field| page.offer(&field.name.text(), Some(&field.value.text())));
@@ -117,12 +138,17 @@ fn scored(set: &SortedSet, page: &mut Page) {
     match set {
         SortedSet::Skiplist(ranked) => {
             for entry in page.walk(ranked.scores.dict()) {
-                page.offer(entry.key(), Some(&format_double(*entry.value(), DoubleStyle::SeventeenDigits)));
+                page.offer(
+                    entry.key(),
+                    Some(&format_double(*entry.value(), DoubleStyle::SeventeenDigits)),
+                );
             }
         }
         SortedSet::Packed(pack) => {
             page.cursor = 0;
-            pack.iter().pairs().for_each(|(member, score)| page.offer(&member.text(), Some(&score.text())));
+            pack.iter()
+                .pairs()
+                .for_each(|(member, score)| page.offer(&member.text(), Some(&score.text())));
         }
     }
 }

@@ -27,7 +27,9 @@ pub const COMMANDS: &[Command] = &[
 fn freeing(call: &Call, options: &[&[u8]]) -> Option<Freeing> {
     match options {
         [] => Some(Freeing::later_if(call.server.config.frees_lazily_on_flush)),
-        [word] if is(word, "SYNC") || is(word, "ASYNC") => Some(Freeing::later_if(is(word, "ASYNC"))),
+        [word] if is(word, "SYNC") || is(word, "ASYNC") => {
+            Some(Freeing::later_if(is(word, "ASYNC")))
+        }
         _ => None,
     }
 }
@@ -47,8 +49,13 @@ fn flush_functions(call: &mut Call) -> Result {
 }
 
 fn swap(call: &mut Call) -> Result {
-    let index = |arg, error: &'static str| args::within(arg, i32::MIN.into()..=i32::MAX.into()).map_err(|_| error);
-    let (a, b) = (index(call.args[1], "ERR invalid first DB index")?, index(call.args[2], "ERR invalid second DB index")?);
+    let index = |arg, error: &'static str| {
+        args::within(arg, i32::MIN.into()..=i32::MAX.into()).map_err(|_| error)
+    };
+    let (a, b) = (
+        index(call.args[1], "ERR invalid first DB index")?,
+        index(call.args[2], "ERR invalid second DB index")?,
+    );
     let (a, b) = (args::database(a, call.keys)?, args::database(b, call.keys)?);
     call.keys.swap(a, b);
     call.ok()
@@ -59,16 +66,26 @@ fn save(call: &mut Call, done: &str) -> Result {
     if call.args.len() > 2 || call.args.get(1).is_some_and(|word| !is(word, "SCHEDULE")) {
         return Err(Error::SYNTAX);
     } else if call.server.files.is_foreign(&path) {
-        return Err(format!("ERR {} exists and this run did not write it; use .save FILE at the console", path.display()).into());
+        return Err(format!(
+            "ERR {} exists and this run did not write it; use .save FILE at the console",
+            path.display()
+        )
+        .into());
     }
     call.server.save(call.keys, &path)?;
-    let note = if call.keys.holds(Kind::Bloom) { " (only keyglass reads the Bloom filters in this file)" } else { "" };
+    let note = if call.keys.holds(Kind::Bloom) {
+        " (only keyglass reads the Bloom filters in this file)"
+    } else {
+        ""
+    };
     call.answer(|reply| reply.status(format!("{done}{note}")))
 }
 
 fn time(call: &mut Call) -> Result {
     let micros = call.server.now_micros;
-    call.answer(|reply| reply.bulks([micros / 1_000_000, micros % 1_000_000].map(|part| part.to_string())))
+    call.answer(|reply| {
+        reply.bulks([micros / 1_000_000, micros % 1_000_000].map(|part| part.to_string()))
+    })
 }
 
 fn slow_entries(call: &mut Call) -> Result {
@@ -77,11 +94,14 @@ fn slow_entries(call: &mut Call) -> Result {
         [count] => args::at_least(count, -1, "ERR count should be greater than or equal to -1")?,
         _ => return Err(bad_options(call)),
     };
-    let (entries, reply) = (call.server.stats.slowlog.entries.iter().take(count), &mut call.client.reply);
+    let (entries, reply) =
+        (call.server.stats.slowlog.entries.iter().take(count), &mut call.client.reply);
     reply.array(entries.len());
     for entry in entries {
         reply.array(6);
-        [entry.id as i64, entry.at_seconds, entry.took.as_micros() as i64].into_iter().for_each(|figure| reply.int(figure));
+        [entry.id as i64, entry.at_seconds, entry.took.as_micros() as i64]
+            .into_iter()
+            .for_each(|figure| reply.int(figure));
         reply.bulks(&entry.args);
         reply.bulk(&entry.address);
         reply.bulk(&entry.client_name);

@@ -24,15 +24,21 @@ pub const COMMANDS: &[Command] = &[
 
 fn add(call: &mut Call) -> Result {
     let members = &call.args[2..];
-    let added = call.keys.upsert(call.args[1], |rules| Set::for_members(Element::Bytes(members[0]), members.len(), rules), |set, edit| {
-        edit.changes = set.insert_all(members, edit);
-        Ok(edit.changes)
-    })?;
+    let added = call.keys.upsert(
+        call.args[1],
+        |rules| Set::for_members(Element::Bytes(members[0]), members.len(), rules),
+        |set, edit| {
+            edit.changes = set.insert_all(members, edit);
+            Ok(edit.changes)
+        },
+    )?;
     call.count(added)
 }
 
 fn remove_from(keys: &mut Keyspace, key: &[u8], members: &[&[u8]]) -> Result<usize> {
-    let removed = keys.edit(key, |set: &mut Set, edit| Ok(edit.changed(members.iter().filter(|member| set.remove(member)).count())))?;
+    let removed = keys.edit(key, |set: &mut Set, edit| {
+        Ok(edit.changed(members.iter().filter(|member| set.remove(member)).count()))
+    })?;
     Ok(removed.unwrap_or(0))
 }
 
@@ -52,10 +58,14 @@ fn transfer(call: &mut Call) -> Result {
     }
     let moved = remove_from(call.keys, source, &[member])?;
     if moved > 0 {
-        call.keys.upsert(destination, |rules| Set::for_members(Element::Bytes(member), 1, rules), |set, edit| {
-            edit.changes = set.insert(Element::Bytes(member), edit).into();
-            Ok(())
-        })?;
+        call.keys.upsert(
+            destination,
+            |rules| Set::for_members(Element::Bytes(member), 1, rules),
+            |set, edit| {
+                edit.changes = set.insert(Element::Bytes(member), edit).into();
+                Ok(())
+            },
+        )?;
     }
     call.count(moved)
 }
@@ -65,8 +75,14 @@ fn pop(call: &mut Call) -> Result {
     const REBUILD_RATIO: usize = 5;
     let count = args::optional_count(&call.args[2..])?;
     let popped = call.keys.edit(call.args[1], |set: &mut Set, edit| {
-        let popped: Vec<_> = set.pick(count.unwrap_or(1) as i64, &mut edit.rng)?.into_iter().map(|(member, _)| member.to_vec()).collect();
-        let rebuilds = count.is_some() && !matches!(set, Set::Packed(_)) && (set.len() - popped.len()) * REBUILD_RATIO <= popped.len();
+        let popped: Vec<_> = set
+            .pick(count.unwrap_or(1) as i64, &mut edit.rng)?
+            .into_iter()
+            .map(|(member, _)| member.to_vec())
+            .collect();
+        let rebuilds = count.is_some()
+            && !matches!(set, Set::Packed(_))
+            && (set.len() - popped.len()) * REBUILD_RATIO <= popped.len();
         popped.iter().for_each(|member| _ = set.remove(member));
         let first = set.iter().next().filter(|_| rebuilds);
         if let Some(start) = first.map(|first| Set::for_members(first, 0, &edit.rules)) {
@@ -77,7 +93,12 @@ fn pop(call: &mut Call) -> Result {
     })?;
     let popped = popped.unwrap_or_default();
     if call.keys.is_logging() && !popped.is_empty() {
-        call.keys.log_as(&[b"SREM", call.args[1]].into_iter().chain(popped.iter().map(Vec::as_slice)).collect::<Vec<_>>());
+        call.keys.log_as(
+            &[b"SREM", call.args[1]]
+                .into_iter()
+                .chain(popped.iter().map(Vec::as_slice))
+                .collect::<Vec<_>>(),
+        );
     }
     call.answer(|reply| match count {
         None => reply.bulk_or_null(popped.first()),
@@ -94,7 +115,11 @@ fn len(call: &mut Call) -> Result {
 
 fn contains(call: &mut Call) -> Result {
     let members = &call.args[2..];
-    call.view(|mut set: Option<&mut Set>, reply| members.iter().for_each(|member| reply.flag(set.as_mut().is_some_and(|set| set.contains(member)))))
+    call.view(|mut set: Option<&mut Set>, reply| {
+        members
+            .iter()
+            .for_each(|member| reply.flag(set.as_mut().is_some_and(|set| set.contains(member))))
+    })
 }
 
 fn contains_many(call: &mut Call) -> Result {
@@ -112,17 +137,29 @@ fn open_all<'k>(keys: &'k mut Keyspace, names: &[&[u8]]) -> Result<Vec<Option<&'
     Ok(names.iter().map(|name| keys.peek(name)).collect())
 }
 
-fn collect<'a>(mut set: Set, members: impl Iterator<Item = Element<'a>>, context: &mut Context) -> Set {
+fn collect<'a>(
+    mut set: Set,
+    members: impl Iterator<Item = Element<'a>>,
+    context: &mut Context,
+) -> Set {
     members.for_each(|member| _ = set.insert(member, context));
     set
 }
 
 /// The smallest set, and those of its members that every other has.
-fn common<'a>(sets: &[Option<&'a Set>]) -> (Option<&'a Set>, impl Iterator<Item = Element<'a>> + use<'a>) {
+fn common<'a>(
+    sets: &[Option<&'a Set>],
+) -> (Option<&'a Set>, impl Iterator<Item = Element<'a>> + use<'a>) {
     let mut sets: Vec<&Set> = sets.iter().copied().collect::<Option<_>>().unwrap_or_default();
     sets.sort_by_key(|set| set.len());
     let smallest = sets.first().copied();
-    (smallest, smallest.into_iter().flat_map(Set::iter).filter(move |member| sets[1..].iter().all(|set| set.peek(*member))))
+    (
+        smallest,
+        smallest
+            .into_iter()
+            .flat_map(Set::iter)
+            .filter(move |member| sets[1..].iter().all(|set| set.peek(*member))),
+    )
 }
 
 type Combine = fn(&[Option<&Set>], &mut Context) -> Set;
@@ -143,10 +180,16 @@ fn union(sets: &[Option<&Set>], context: &mut Context) -> Set {
 /// Redis either filters the first set or copies it and removes the others, whichever it judges
 /// cheaper. A copy keeps the encoding that the whole first set needed.
 fn difference(sets: &[Option<&Set>], context: &mut Context) -> Set {
-    let (Some(first), others) = (sets[0], sets[1..].iter().flatten()) else { return Set::default() };
+    let (Some(first), others) = (sets[0], sets[1..].iter().flatten()) else {
+        return Set::default();
+    };
     let all: Vec<_> = sets.iter().flatten().collect();
     if first.len() * all.len() / 2 <= all.iter().map(|set| set.len()).sum() {
-        return collect(Set::default(), first.iter().filter(|member| !others.clone().any(|set| set.peek(*member))), context);
+        return collect(
+            Set::default(),
+            first.iter().filter(|member| !others.clone().any(|set| set.peek(*member))),
+            context,
+        );
     }
     let mut copy = collect(Set::default(), first.iter(), context);
     others.flat_map(|set| set.iter()).for_each(|member| _ = copy.remove(&member.text()));
@@ -172,14 +215,17 @@ fn store(call: &mut Call, combine: Combine) -> Result {
 
 fn intersect(call: &mut Call) -> Result {
     let (reply, sets) = (&mut call.client.reply, open_all(call.keys, &call.args[1..])?);
-    let (mark, len) = (reply.mark(), common(&sets).1.inspect(|member| reply.bulk(member.text())).count());
+    let (mark, len) =
+        (reply.mark(), common(&sets).1.inspect(|member| reply.bulk(member.text())).count());
     reply.insert_at(mark, |reply| reply.set(len));
     Ok(())
 }
 
 fn count_common(call: &mut Call) -> Result {
     let key_count = args::at_least(call.args[1], 1, "ERR numkeys should be greater than 0")?;
-    let (names, options) = call.args[2..].split_at_checked(key_count).ok_or("ERR Number of keys can't be greater than number of args")?;
+    let (names, options) = call.args[2..]
+        .split_at_checked(key_count)
+        .ok_or("ERR Number of keys can't be greater than number of args")?;
     let (mut words, mut limit) = (Words(options), 0);
     while words.take_if("LIMIT") {
         limit = args::at_least(words.value()?, 0, "ERR LIMIT can't be negative")?;
@@ -187,6 +233,9 @@ fn count_common(call: &mut Call) -> Result {
     if words.has(1) {
         return Err(Error::SYNTAX);
     }
-    let count = common(&open_all(call.keys, names)?).1.take(if limit == 0 { usize::MAX } else { limit }).count();
+    let count = common(&open_all(call.keys, names)?)
+        .1
+        .take(if limit == 0 { usize::MAX } else { limit })
+        .count();
     call.count(count)
 }

@@ -32,9 +32,13 @@ impl<'a> Options<'a> {
             match &*word {
                 b"ASC" | b"DESC" => options.is_descending = *word == *b"DESC",
                 b"ALPHA" => options.is_alphabetic = true,
-                b"LIMIT" if words.has(2) => options.limit = Some((int(words.value()?)?, int(words.value()?)?)),
+                b"LIMIT" if words.has(2) => {
+                    options.limit = Some((int(words.value()?)?, int(words.value()?)?))
+                }
                 b"STORE" if call.command.has(WRITE) => options.destination = Some(words.value()?),
-                b"BY" => options.skips_sorting |= !options.by.insert(words.value()?).contains(&b'*'),
+                b"BY" => {
+                    options.skips_sorting |= !options.by.insert(words.value()?).contains(&b'*')
+                }
                 b"GET" => options.gets.push(words.value()?),
                 _ => return Err(Error::SYNTAX),
             }
@@ -46,13 +50,22 @@ impl<'a> Options<'a> {
 /// The string that `pattern` names for an element: `#` is the element, a star is replaced by it,
 /// and `->field` reads a hash.
 fn look_up(keys: &mut Keyspace, pattern: &[u8], element: &[u8]) -> Result<Option<Vec<u8>>> {
-    let Some(star) = memchr::memchr(b'*', pattern) else { return Ok((pattern == b"#").then(|| element.to_vec())) };
+    let Some(star) = memchr::memchr(b'*', pattern) else {
+        return Ok((pattern == b"#").then(|| element.to_vec()));
+    };
     let (before, after) = (&pattern[..star], &pattern[star + 1..]);
     let found = match memchr::memmem::find(after, b"->").filter(|arrow| arrow + 2 < after.len()) {
-        None => keys.read(&[before, element, after].concat(), |string: &mut Str, _| Some(string.text().to_vec())),
-        Some(arrow) => keys.read(&[before, element, &after[..arrow]].concat(), |hash: &mut Hash, _| hash.get(&after[arrow + 2..]).map(Element::to_vec)),
+        None => keys.read(&[before, element, after].concat(), |string: &mut Str, _| {
+            Some(string.text().to_vec())
+        }),
+        Some(arrow) => keys
+            .read(&[before, element, &after[..arrow]].concat(), |hash: &mut Hash, _| {
+                hash.get(&after[arrow + 2..]).map(Element::to_vec)
+            }),
     };
-    found.map(Option::flatten).or_else(|error| if error == Error::WRONG_TYPE { Ok(None) } else { Err(error) })
+    found
+        .map(Option::flatten)
+        .or_else(|error| if error == Error::WRONG_TYPE { Ok(None) } else { Err(error) })
 }
 
 fn sorted(keys: &mut Keyspace, elements: Vec<Vec<u8>>, options: &Options) -> Result<Vec<Vec<u8>>> {
@@ -60,13 +73,20 @@ fn sorted(keys: &mut Keyspace, elements: Vec<Vec<u8>>, options: &Options) -> Res
     for element in elements {
         let by = options.by.map(|pattern| look_up(keys, pattern, &element)).transpose()?;
         let number = match by.as_ref().map_or(Some(&element), Option::as_ref) {
-            Some(text) if !options.is_alphabetic && !text.is_empty() => parse_double(text.trim_ascii_start()).ok_or("ERR One or more scores can't be converted into double")?,
+            Some(text) if !options.is_alphabetic && !text.is_empty() => {
+                parse_double(text.trim_ascii_start())
+                    .ok_or("ERR One or more scores can't be converted into double")?
+            }
             _ => 0.0,
         };
         weighed.push((number, by.filter(|_| options.is_alphabetic), element));
     }
     weighed.sort_by(|a, b| {
-        let order = if a.1.is_some() { a.1.cmp(&b.1) } else { a.0.partial_cmp(&b.0).unwrap_or(Ordering::Equal).then_with(|| a.2.cmp(&b.2)) };
+        let order = if a.1.is_some() {
+            a.1.cmp(&b.1)
+        } else {
+            a.0.partial_cmp(&b.0).unwrap_or(Ordering::Equal).then_with(|| a.2.cmp(&b.2))
+        };
         if options.is_descending { order.reverse() } else { order }
     });
     Ok(weighed.into_iter().map(|(.., element)| element).collect())
@@ -76,9 +96,13 @@ fn sort(call: &mut Call) -> Result {
     let (mut options, mut elements, mut is_ordered) = (Options::read(call)?, Vec::new(), true);
     let read = call.keys.read(call.args[1], |value: &mut Value, _| {
         match value {
-            Value::List(list) => list.for_each(0..list.len(), End::Head, |element| elements.push(element.to_vec())),
+            Value::List(list) => {
+                list.for_each(0..list.len(), End::Head, |element| elements.push(element.to_vec()))
+            }
             Value::SortedSet(set) => elements.extend(set.iter().map(|(member, _)| member.to_vec())),
-            Value::Set(set) => (elements, is_ordered) = (set.iter().map(Element::to_vec).collect(), false),
+            Value::Set(set) => {
+                (elements, is_ordered) = (set.iter().map(Element::to_vec).collect(), false)
+            }
             _ => return Err(Error::WRONG_TYPE),
         }
         Ok(())
@@ -95,12 +119,17 @@ fn sort(call: &mut Call) -> Result {
     }
     let ((offset, count), mut output) = (options.limit.unwrap_or((0, -1)), Vec::new());
     let gets = if options.gets.is_empty() { &[&b"#"[..]][..] } else { &options.gets };
-    for element in elements.iter().skip(offset.max(0) as usize).take(count.try_into().unwrap_or(usize::MAX)) {
-        gets.iter().try_for_each(|pattern| look_up(call.keys, pattern, element).map(|found| output.push(found)))?;
+    for element in
+        elements.iter().skip(offset.max(0) as usize).take(count.try_into().unwrap_or(usize::MAX))
+    {
+        gets.iter().try_for_each(|pattern| {
+            look_up(call.keys, pattern, element).map(|found| output.push(found))
+        })?;
     }
     let Some(destination) = options.destination else {
         call.client.reply.array(output.len());
-        return call.answer(|reply| output.iter().for_each(|item| reply.bulk_or_null(item.as_ref())));
+        return call
+            .answer(|reply| output.iter().for_each(|item| reply.bulk_or_null(item.as_ref())));
     };
     let mut stored = list::empty_quicklist(&call.keys.context.rules);
     output.iter().for_each(|item| stored.push(End::Tail, item.as_deref().unwrap_or_default()));

@@ -71,7 +71,11 @@ impl AddOptions {
         let (pairs @ [_, ..], []) = rest.as_chunks() else { return Err(Error::SYNTAX) };
         if options.only_new && options.only_existing {
             Err("ERR XX and NX options at the same time are not compatible".into())
-        } else if u8::from(options.only_new) + u8::from(options.only_higher) + u8::from(options.only_lower) > 1 {
+        } else if u8::from(options.only_new)
+            + u8::from(options.only_higher)
+            + u8::from(options.only_lower)
+            > 1
+        {
             Err("ERR GT, LT, and/or NX options at the same time are not compatible".into())
         } else if options.increments && pairs.len() > 1 {
             Err("ERR INCR option supports a single increment-element pair".into())
@@ -88,7 +92,10 @@ impl AddOptions {
         if new.is_nan() && !self.only_new {
             return Err("ERR resulting score is not a number (NaN)".into());
         }
-        Ok((!(self.only_new || (self.only_higher && new <= old) || (self.only_lower && new >= old))).then_some(new))
+        Ok((!(self.only_new
+            || (self.only_higher && new <= old)
+            || (self.only_lower && new >= old)))
+            .then_some(new))
     }
 }
 
@@ -96,27 +103,39 @@ fn add(call: &mut Call, increments: bool) -> Result {
     let (options, pairs) = AddOptions::read(&call.args[2..], increments)?;
     let scores: Vec<_> = pairs.iter().map(|[score, _]| double(score)).collect::<Result<_>>()?;
     let (mut added, mut last) = (0, None);
-    let changed = call.keys.upsert(call.args[1], |rules| SortedSet::for_members(pairs[0][1].len(), pairs.len(), rules), |set, edit| {
-        set.expect(pairs.iter().map(|pair| pair[1]), edit);
-        for ([_, member], given) in pairs.iter().zip(scores) {
-            let old = set.score(member);
-            last = options.decide(old, given)?;
-            match (old, last) {
-                (None, Some(score)) => set.insert(member, score, edit),
-                (Some(old), Some(score)) if old != score => set.update(member, old, score, edit),
-                _ => continue,
+    let changed = call.keys.upsert(
+        call.args[1],
+        |rules| SortedSet::for_members(pairs[0][1].len(), pairs.len(), rules),
+        |set, edit| {
+            set.expect(pairs.iter().map(|pair| pair[1]), edit);
+            for ([_, member], given) in pairs.iter().zip(scores) {
+                let old = set.score(member);
+                last = options.decide(old, given)?;
+                match (old, last) {
+                    (None, Some(score)) => set.insert(member, score, edit),
+                    (Some(old), Some(score)) if old != score => {
+                        set.update(member, old, score, edit)
+                    }
+                    _ => continue,
+                }
+                added += usize::from(old.is_none());
+                edit.changed(1);
             }
-            added += usize::from(old.is_none());
-            edit.changed(1);
-        }
-        Ok(edit.changes)
-    })?;
-    if options.increments { call.answer(|reply| write_score_or_null(last, reply)) } else { call.count(if options.counts_changed { changed } else { added }) }
+            Ok(edit.changes)
+        },
+    )?;
+    if options.increments {
+        call.answer(|reply| write_score_or_null(last, reply))
+    } else {
+        call.count(if options.counts_changed { changed } else { added })
+    }
 }
 
 fn remove(call: &mut Call) -> Result {
     let members = &call.args[2..];
-    let removed = call.keys.edit(call.args[1], |set: &mut SortedSet, edit| Ok(edit.changed(members.iter().filter(|member| set.remove(member)).count())))?;
+    let removed = call.keys.edit(call.args[1], |set: &mut SortedSet, edit| {
+        Ok(edit.changed(members.iter().filter(|member| set.remove(member)).count()))
+    })?;
     call.count(removed.unwrap_or(0))
 }
 
@@ -126,7 +145,11 @@ fn len(call: &mut Call) -> Result {
 
 fn score(call: &mut Call) -> Result {
     let members = &call.args[2..];
-    call.view(|mut set: Option<&mut SortedSet>, reply| members.iter().for_each(|member| write_score_or_null(set.as_mut().and_then(|set| set.score(member)), reply)))
+    call.view(|mut set: Option<&mut SortedSet>, reply| {
+        members.iter().for_each(|member| {
+            write_score_or_null(set.as_mut().and_then(|set| set.score(member)), reply)
+        })
+    })
 }
 
 fn scores(call: &mut Call) -> Result {
@@ -142,7 +165,11 @@ fn rank(call: &mut Call, order: Order) -> Result {
         _ => return Err(Error::arity(call.command.name)),
     };
     call.view(|set: Option<&mut SortedSet>, reply| {
-        let found = set.and_then(|set| set.rank(member).map(|(rank, score)| (if order == Ascending { rank } else { set.len() - 1 - rank }, score)));
+        let found = set.and_then(|set| {
+            set.rank(member).map(|(rank, score)| {
+                (if order == Ascending { rank } else { set.len() - 1 - rank }, score)
+            })
+        });
         match (found, with_score) {
             (None, true) => reply.null_array(),
             (_, false) => reply.int_or_null(found.map(|(rank, _)| rank as i64)),
@@ -157,12 +184,21 @@ fn rank(call: &mut Call, order: Order) -> Result {
 
 /// Replies with up to `count` members and scores of the first set that is there. `header` is told
 /// its key and how many, and says whether each goes in an array of its own. Returns whether there was one.
-fn pop_from(call: &mut Call, keys: &[&[u8]], order: Order, count: usize, header: impl Fn(&mut Reply, &[u8], usize) -> bool) -> Result<bool> {
+fn pop_from(
+    call: &mut Call,
+    keys: &[&[u8]],
+    order: Order,
+    count: usize,
+    header: impl Fn(&mut Reply, &[u8], usize) -> bool,
+) -> Result<bool> {
     for key in keys {
         let reply = &mut call.client.reply;
         let popped = call.keys.edit(key, |set: &mut SortedSet, edit| {
             let count = edit.changed(count.min(set.len()));
-            let (indexes, nests) = (if order == Ascending { 0..count } else { set.len() - count..set.len() }, header(reply, key, count));
+            let (indexes, nests) = (
+                if order == Ascending { 0..count } else { set.len() - count..set.len() },
+                header(reply, key, count),
+            );
             for (member, score) in set.slice(indexes.clone(), order) {
                 if nests {
                     reply.array(2);
@@ -174,7 +210,11 @@ fn pop_from(call: &mut Call, keys: &[&[u8]], order: Order, count: usize, header:
             Ok(count)
         })?;
         if let Some(count) = popped {
-            call.keys.log_as(&[if order == Ascending { b"ZPOPMIN" } else { b"ZPOPMAX" }, key, &Element::Int(count as i64).text()]);
+            call.keys.log_as(&[
+                if order == Ascending { b"ZPOPMIN" } else { b"ZPOPMAX" },
+                key,
+                &Element::Int(count as i64).text(),
+            ]);
             return Ok(true);
         }
     }
@@ -184,19 +224,28 @@ fn pop_from(call: &mut Call, keys: &[&[u8]], order: Order, count: usize, header:
 fn pop(call: &mut Call, order: Order) -> Result {
     let count = args::optional_count(&call.args[2..])?;
     let header = |reply: &mut Reply, _: &[u8], len| {
-        if count.is_some() { reply.pairs(len) } else { reply.array(2) }
+        if count.is_some() {
+            reply.pairs(len)
+        } else {
+            reply.array(2)
+        }
         count.is_some() && reply.is_resp3()
     };
-    if pop_from(call, &call.args[1..2], order, count.unwrap_or(1), header)? { Ok(()) } else { call.answer(|reply| reply.array(0)) }
+    if pop_from(call, &call.args[1..2], order, count.unwrap_or(1), header)? {
+        Ok(())
+    } else {
+        call.answer(|reply| reply.array(0))
+    }
 }
 
 fn pop_first(call: &mut Call) -> Result {
     let waits = call.command.has(Flags::BLOCKING);
-    let MultiPop { keys, side, count } = args::multi_pop(&call.args[1 + usize::from(waits)..], |side| match &*upper(side) {
-        b"MIN" => Ok(Ascending),
-        b"MAX" => Ok(Descending),
-        _ => Err(Error::SYNTAX),
-    })?;
+    let MultiPop { keys, side, count } =
+        args::multi_pop(&call.args[1 + usize::from(waits)..], |side| match &*upper(side) {
+            b"MIN" => Ok(Ascending),
+            b"MAX" => Ok(Descending),
+            _ => Err(Error::SYNTAX),
+        })?;
     let header = |reply: &mut Reply, key: &[u8], len| {
         reply.array(2);
         reply.bulk(key);
@@ -218,5 +267,9 @@ fn wait_and_pop(call: &mut Call, order: Order) -> Result {
         reply.bulk(key);
         false
     };
-    if pop_from(call, keys, order, 1, header)? { Ok(()) } else { call.block(keys, A_SORTED_SET, timeout) }
+    if pop_from(call, keys, order, 1, header)? {
+        Ok(())
+    } else {
+        call.block(keys, A_SORTED_SET, timeout)
+    }
 }

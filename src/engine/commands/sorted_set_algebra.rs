@@ -70,12 +70,23 @@ struct Options {
 
 impl Options {
     fn read(args: &[&[u8]], inputs: usize, operation: Operation, is_stored: bool) -> Result<Self> {
-        let mut options = Self { weights: vec![1.0; inputs], aggregate: |a, b| or_zero(a + b), with_scores: false, limit: 0 };
-        let (mut words, weighs) = (Words(args), matches!(operation, Operation::Union | Operation::Intersection));
+        let mut options = Self {
+            weights: vec![1.0; inputs],
+            aggregate: |a, b| or_zero(a + b),
+            with_scores: false,
+            limit: 0,
+        };
+        let (mut words, weighs) =
+            (Words(args), matches!(operation, Operation::Union | Operation::Intersection));
         while let Some(word) = words.keyword() {
             match &*word {
                 b"WEIGHTS" if weighs && words.has(inputs) => {
-                    options.weights = words.by_ref().take(inputs).map(parse_double).collect::<Option<_>>().ok_or("ERR weight value is not a float")?;
+                    options.weights = words
+                        .by_ref()
+                        .take(inputs)
+                        .map(parse_double)
+                        .collect::<Option<_>>()
+                        .ok_or("ERR weight value is not a float")?;
                 }
                 b"AGGREGATE" if weighs => {
                     options.aggregate = match &*upper(words.value()?) {
@@ -85,8 +96,13 @@ impl Options {
                         _ => return Err(Error::SYNTAX),
                     };
                 }
-                b"WITHSCORES" if !is_stored && operation != Operation::CommonCount => options.with_scores = true,
-                b"LIMIT" if operation == Operation::CommonCount => options.limit = args::at_least(words.value()?, 0, "ERR LIMIT can't be negative")?,
+                b"WITHSCORES" if !is_stored && operation != Operation::CommonCount => {
+                    options.with_scores = true
+                }
+                b"LIMIT" if operation == Operation::CommonCount => {
+                    options.limit =
+                        args::at_least(words.value()?, 0, "ERR LIMIT can't be negative")?
+                }
                 _ => return Err(Error::SYNTAX),
             }
         }
@@ -94,25 +110,38 @@ impl Options {
     }
 }
 
-fn evaluate<'a>(mut inputs: Vec<Input<'a>>, operation: Operation, options: &Options) -> Vec<(Element<'a>, f64)> {
+fn evaluate<'a>(
+    mut inputs: Vec<Input<'a>>,
+    operation: Operation,
+    options: &Options,
+) -> Vec<(Element<'a>, f64)> {
     if operation == Operation::Difference {
-        return inputs[0].members().filter(|(member, _)| inputs[1..].iter().all(|other| other.score(*member).is_none())).collect();
+        return inputs[0]
+            .members()
+            .filter(|(member, _)| inputs[1..].iter().all(|other| other.score(*member).is_none()))
+            .collect();
     }
     // Smallest first, which is also the order in which Redis rounds a sum.
     inputs.sort_by_key(|input| input.len());
     if operation == Operation::Union {
         let largest = inputs.last().map_or(0, |input| input.len() as usize);
-        let mut scores = HashMap::with_capacity_and_hasher(largest, foldhash::fast::FixedState::default());
+        let mut scores =
+            HashMap::with_capacity_and_hasher(largest, foldhash::fast::FixedState::default());
         for input in inputs {
             for (member, score) in input.members() {
                 let score = or_zero(input.weight * score);
-                scores.entry(member.packed()).and_modify(|sum| *sum = (options.aggregate)(*sum, score)).or_insert(score);
+                scores
+                    .entry(member.packed())
+                    .and_modify(|sum| *sum = (options.aggregate)(*sum, score))
+                    .or_insert(score);
             }
         }
         return scores.into_iter().collect();
     }
     let common = inputs[0].members().filter_map(|(member, score)| {
-        let with = |sum, other: &Input| Some((options.aggregate)(sum, other.weight * other.score(member)?));
+        let with = |sum, other: &Input| {
+            Some((options.aggregate)(sum, other.weight * other.score(member)?))
+        };
         Some((member, inputs[1..].iter().try_fold(or_zero(inputs[0].weight * score), with)?))
     });
     common.take(if options.limit == 0 { usize::MAX } else { options.limit }).collect()
@@ -120,25 +149,41 @@ fn evaluate<'a>(mut inputs: Vec<Input<'a>>, operation: Operation, options: &Opti
 
 fn combine(call: &mut Call, operation: Operation) -> Result {
     let (is_stored, mut context) = (call.command.has(WRITE), call.keys.context.fork());
-    let (count, rest) = call.args[1 + usize::from(is_stored)..].split_first().expect("the arity is checked");
-    let count = Some(int(count)?).filter(|count| *count >= 1).ok_or_else(|| format!("ERR at least 1 input key is needed for '{}' command", call.command.name))?;
+    let (count, rest) =
+        call.args[1 + usize::from(is_stored)..].split_first().expect("the arity is checked");
+    let count = Some(int(count)?).filter(|count| *count >= 1).ok_or_else(|| {
+        format!("ERR at least 1 input key is needed for '{}' command", call.command.name)
+    })?;
     let (names, options) = rest.split_at_checked(count as usize).ok_or(Error::SYNTAX)?;
     for name in names {
-        if call.keys.read(name, |value: &mut Value, _| matches!(value, Value::Set(_) | Value::SortedSet(_)))? == Some(false) {
+        if call.keys.read(name, |value: &mut Value, _| {
+            matches!(value, Value::Set(_) | Value::SortedSet(_))
+        })? == Some(false)
+        {
             return Err(Error::WRONG_TYPE);
         }
     }
     let options = Options::read(options, names.len(), operation, is_stored)?;
-    let inputs = names.iter().zip(&options.weights).map(|(name, weight)| Input { value: call.keys.peek(name), weight: *weight }).collect();
+    let inputs = names
+        .iter()
+        .zip(&options.weights)
+        .map(|(name, weight)| Input { value: call.keys.peek(name), weight: *weight })
+        .collect();
     let members = evaluate(inputs, operation, &options);
     let len = members.len();
     if operation == Operation::CommonCount {
         return call.count(len);
     }
-    let mut members: Vec<(Text, f64)> = members.into_iter().map(|(member, score)| (member.text(), score)).collect();
+    let mut members: Vec<(Text, f64)> =
+        members.into_iter().map(|(member, score)| (member.text(), score)).collect();
     members.sort_unstable_by(compare);
     if !is_stored {
-        write_members(members.iter().map(|(member, score)| (Element::Bytes(member), *score)), len, options.with_scores, &mut call.client.reply);
+        write_members(
+            members.iter().map(|(member, score)| (Element::Bytes(member), *score)),
+            len,
+            options.with_scores,
+            &mut call.client.reply,
+        );
         return Ok(());
     }
     let stored = SortedSet::from_sorted(&members, &mut context);

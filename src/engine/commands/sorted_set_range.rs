@@ -47,7 +47,11 @@ impl<'a> Bound<'a> {
         match (by, arg) {
             (By::Score, _) => {
                 // C reads nothing as zero, and skips leading blanks.
-                let score = if rest.is_empty() { Some(0.0) } else { parse_double_saturating(rest.trim_ascii_start()) };
+                let score = if rest.is_empty() {
+                    Some(0.0)
+                } else {
+                    parse_double_saturating(rest.trim_ascii_start())
+                };
                 Ok(Self::Score { score: score.ok_or("ERR min or max is not a float")?, is_open })
             }
             (_, b"-") => Ok(Self::BeforeAll),
@@ -59,10 +63,17 @@ impl<'a> Bound<'a> {
 
     /// How many members come before this bound, as a lower or an upper one.
     fn index_in(self, set: &SortedSet, is_upper: bool) -> usize {
-        let passes = |ordering: Option<Ordering>, is_open: bool| ordering == Some(Ordering::Less) || (ordering == Some(Ordering::Equal) && is_open != is_upper);
+        let passes = |ordering: Option<Ordering>, is_open: bool| {
+            ordering == Some(Ordering::Less)
+                || (ordering == Some(Ordering::Equal) && is_open != is_upper)
+        };
         match self {
-            Self::Score { score, is_open } => set.count_while(|other, _| passes(other.partial_cmp(&score), is_open)),
-            Self::Name { name, is_open } => set.count_while(|_, other| passes(Some((*other.text()).cmp(name)), is_open)),
+            Self::Score { score, is_open } => {
+                set.count_while(|other, _| passes(other.partial_cmp(&score), is_open))
+            }
+            Self::Name { name, is_open } => {
+                set.count_while(|_, other| passes(Some((*other.text()).cmp(name)), is_open))
+            }
             Self::BeforeAll => 0,
             Self::AfterAll => set.len(),
         }
@@ -77,7 +88,11 @@ enum Span<'a> {
 
 impl<'a> Span<'a> {
     fn read(from: &'a [u8], to: &'a [u8], by: By) -> Result<Self> {
-        Ok(if by == By::Rank { Self::Ranks(int(from)?, int(to)?) } else { Self::Between(Bound::read(from, by)?, Bound::read(to, by)?) })
+        Ok(if by == By::Rank {
+            Self::Ranks(int(from)?, int(to)?)
+        } else {
+            Self::Between(Bound::read(from, by)?, Bound::read(to, by)?)
+        })
     }
 
     /// Ranks count in the given order; the indexes always count from the lowest.
@@ -112,7 +127,9 @@ impl<'a> Query<'a> {
         while let Some(word) = words.keyword() {
             match &*word {
                 b"WITHSCORES" if !is_stored => with_scores = true,
-                b"LIMIT" if words.has(2) => (offset, limit) = (int(words.value()?)?, int(words.value()?)?),
+                b"LIMIT" if words.has(2) => {
+                    (offset, limit) = (int(words.value()?)?, int(words.value()?)?)
+                }
                 b"REV" if order.is_none() => order = Some(Descending),
                 b"BYSCORE" if by.is_none() => by = Some(By::Score),
                 b"BYLEX" if by.is_none() => by = Some(By::Name),
@@ -126,20 +143,36 @@ impl<'a> Query<'a> {
             (By::Rank, _) | (_, Ascending) => Span::read(args[0], args[1], by)?,
             (_, Descending) => Span::read(args[1], args[0], by)?,
         };
-        Ok(Self { span, order, offset: if by == By::Rank { 0 } else { offset }, limit, with_scores })
+        Ok(Self {
+            span,
+            order,
+            offset: if by == By::Rank { 0 } else { offset },
+            limit,
+            with_scores,
+        })
     }
 
     fn indexes(&self, set: &SortedSet) -> Range<usize> {
         let all = self.span.indexes(set, self.order);
         let skipped = usize::try_from(self.offset).unwrap_or(usize::MAX).min(all.len());
         let len = usize::try_from(self.limit).unwrap_or(usize::MAX).min(all.len() - skipped);
-        let start = if self.order == Ascending { all.start + skipped } else { all.end - skipped - len };
+        let start =
+            if self.order == Ascending { all.start + skipped } else { all.end - skipped - len };
         start..start + len
     }
 }
 
-pub fn write_members<'a>(members: impl Iterator<Item = (Element<'a>, f64)>, len: usize, with_scores: bool, reply: &mut Reply) {
-    if with_scores { reply.pairs(len) } else { reply.array(len) }
+pub fn write_members<'a>(
+    members: impl Iterator<Item = (Element<'a>, f64)>,
+    len: usize,
+    with_scores: bool,
+    reply: &mut Reply,
+) {
+    if with_scores {
+        reply.pairs(len)
+    } else {
+        reply.array(len)
+    }
     for (member, score) in members {
         if with_scores {
             reply.pair();
@@ -156,17 +189,26 @@ fn range(call: &mut Call, fixed: Option<(By, Order)>) -> Result {
     call.view(|set: Option<&mut SortedSet>, reply| {
         let Some(set) = set else { return reply.array(0) };
         let indexes = query.indexes(set);
-        write_members(set.slice(indexes.clone(), query.order), indexes.len(), query.with_scores, reply);
+        write_members(
+            set.slice(indexes.clone(), query.order),
+            indexes.len(),
+            query.with_scores,
+            reply,
+        );
     })
 }
 
 fn store_range(call: &mut Call) -> Result {
     let query = Query::read(&call.args[3..], None, true)?;
     let stored = call.keys.read(call.args[2], |set: &mut SortedSet, context| {
-        let members: Vec<_> = set.slice(query.indexes(set), Ascending).map(|(member, score)| (member.text(), score)).collect();
+        let members: Vec<_> = set
+            .slice(query.indexes(set), Ascending)
+            .map(|(member, score)| (member.text(), score))
+            .collect();
         SortedSet::from_sorted(&members, context)
     })?;
-    let stored = stored.unwrap_or_else(|| SortedSet::from_sorted::<&[u8]>(&[], &mut call.keys.context));
+    let stored =
+        stored.unwrap_or_else(|| SortedSet::from_sorted::<&[u8]>(&[], &mut call.keys.context));
     let len = stored.len();
     call.keys.store_result(call.args[1], stored.into());
     call.count(len)
@@ -174,7 +216,9 @@ fn store_range(call: &mut Call) -> Result {
 
 fn count(call: &mut Call, by: By) -> Result {
     let span = Span::read(call.args[2], call.args[3], by)?;
-    call.view(|set: Option<&mut SortedSet>, reply| reply.count(set.map_or(0, |set| span.indexes(set, Ascending).len())))
+    call.view(|set: Option<&mut SortedSet>, reply| {
+        reply.count(set.map_or(0, |set| span.indexes(set, Ascending).len()))
+    })
 }
 
 fn remove(call: &mut Call, by: By) -> Result {

@@ -19,7 +19,9 @@ pub const COMMANDS: &[Command] = &[
 const BAD_ID: Error = Error::fixed("ERR Invalid stream ID specified as stream command argument");
 
 fn id_part(text: &[u8]) -> Result<u64> {
-    args::loose_unsigned(text).filter(|number| !text.starts_with(b"-") || *number == 0).ok_or(BAD_ID)
+    args::loose_unsigned(text)
+        .filter(|number| !text.starts_with(b"-") || *number == 0)
+        .ok_or(BAD_ID)
 }
 
 /// The milliseconds, and the sequence number as it was written.
@@ -55,7 +57,9 @@ pub fn first_id(arg: &[u8]) -> Result<StreamId> {
 
 pub fn last_id(arg: &[u8]) -> Result<StreamId> {
     match arg {
-        [b'(', open @ ..] => id_or(open, u64::MAX)?.previous().ok_or("ERR invalid end ID for the interval".into()),
+        [b'(', open @ ..] => {
+            id_or(open, u64::MAX)?.previous().ok_or("ERR invalid end ID for the interval".into())
+        }
         _ => id_or_extreme(arg, u64::MAX),
     }
 }
@@ -103,16 +107,28 @@ impl Wanted {
             return Ok(Self::default());
         }
         let (ms, seq) = split_id(arg)?;
-        Ok(Self { ms: Some(ms), seq: if seq == Some(b"*") { None } else { Some(seq.map_or(Ok(0), id_part)?) } })
+        Ok(Self {
+            ms: Some(ms),
+            seq: if seq == Some(b"*") { None } else { Some(seq.map_or(Ok(0), id_part)?) },
+        })
     }
 
     fn after(self, last: StreamId, now: u64) -> Result<StreamId> {
-        let next = last.next().ok_or("ERR The stream has exhausted the last possible ID, unable to add more items")?;
+        let next = last
+            .next()
+            .ok_or("ERR The stream has exhausted the last possible ID, unable to add more items")?;
         let id = match self.ms {
             None => next.max(StreamId { ms: now, seq: 0 }),
-            Some(ms) => StreamId { ms, seq: self.seq.unwrap_or(if ms == last.ms { next.seq } else { 0 }) },
+            Some(ms) => {
+                StreamId { ms, seq: self.seq.unwrap_or(if ms == last.ms { next.seq } else { 0 }) }
+            }
         };
-        if id > last { Ok(id) } else { Err("ERR The ID specified in XADD is equal or smaller than the target stream top item".into()) }
+        if id > last {
+            Ok(id)
+        } else {
+            Err("ERR The ID specified in XADD is equal or smaller than the target stream top item"
+                .into())
+        }
     }
 }
 
@@ -136,11 +152,20 @@ impl Options {
                     let is_approximate = words.has(2) && !words.take_if("=") && words.take_if("~");
                     let threshold = match strategy {
                         b"MINID" => Threshold::MinId(id(words.value()?)?),
-                        _ => Threshold::MaxLen(int(words.value()?)?.try_into().map_err(|_| "ERR The MAXLEN argument must be >= 0.")?),
+                        _ => Threshold::MaxLen(
+                            int(words.value()?)?
+                                .try_into()
+                                .map_err(|_| "ERR The MAXLEN argument must be >= 0.")?,
+                        ),
                     };
                     options.trim = Some(Trim { threshold, is_approximate, limit: 0 });
                 }
-                b"LIMIT" if words.has(1) => limit = Some(u64::try_from(int(words.value()?)?).map_err(|_| "ERR The LIMIT argument must be >= 0.")?),
+                b"LIMIT" if words.has(1) => {
+                    limit = Some(
+                        u64::try_from(int(words.value()?)?)
+                            .map_err(|_| "ERR The LIMIT argument must be >= 0.")?,
+                    )
+                }
                 b"NOMKSTREAM" if is_add => options.needs_stream = true,
                 _ if is_add => {
                     options.wanted = Wanted::read(word)?;
@@ -151,10 +176,27 @@ impl Options {
         }
         let per_node = keys.context.rules.limits.stream_node_entries as u64;
         match (&mut options.trim, limit) {
-            (None, Some(1..)) => return Err("ERR syntax error, LIMIT cannot be used without specifying a trimming strategy".into()),
-            (None, _) if !is_add => return Err("ERR syntax error, XTRIM must be called with a trimming strategy".into()),
-            (Some(trim), _) if trim.is_approximate => trim.limit = limit.unwrap_or(if per_node == 0 { 10_000 } else { per_node.saturating_mul(100).min(1_000_000) }),
-            (_, Some(_)) => return Err("ERR syntax error, LIMIT cannot be used without the special ~ option".into()),
+            (None, Some(1..)) => {
+                return Err(
+                    "ERR syntax error, LIMIT cannot be used without specifying a trimming strategy"
+                        .into(),
+                );
+            }
+            (None, _) if !is_add => {
+                return Err("ERR syntax error, XTRIM must be called with a trimming strategy".into());
+            }
+            (Some(trim), _) if trim.is_approximate => {
+                trim.limit = limit.unwrap_or(if per_node == 0 {
+                    10_000
+                } else {
+                    per_node.saturating_mul(100).min(1_000_000)
+                })
+            }
+            (_, Some(_)) => {
+                return Err(
+                    "ERR syntax error, LIMIT cannot be used without the special ~ option".into()
+                );
+            }
             _ => {}
         }
         Ok(options)
@@ -169,18 +211,24 @@ fn log_trim(keys: &mut Keyspace, key: &[u8], len: u64) {
 fn add(call: &mut Call) -> Result {
     let (key, mut words, now) = (call.args[1], Words(&call.args[2..]), call.keys.now.max(0) as u64);
     let options = Options::read(&mut words, true, call.keys)?;
-    let (pairs @ [_, ..], []) = words.0.as_chunks() else { return Err(Error::arity(call.command.name)) };
+    let (pairs @ [_, ..], []) = words.0.as_chunks() else {
+        return Err(Error::arity(call.command.name));
+    };
     if (options.wanted.ms, options.wanted.seq) == (Some(0), Some(0)) {
         return Err("ERR The ID specified in XADD must be greater than 0-0".into());
     } else if options.needs_stream && !call.keys.exists(key) {
         return call.null();
     }
-    let (id, trimmed, len) = call.keys.upsert(key, |rules| Stream::new(rules.target), |stream, edit| {
-        let id = options.wanted.after(stream.marks.last_id, now)?;
-        stream.append(id, pairs, &edit.rules.limits);
-        edit.changed(1);
-        Ok((id, options.trim.map_or(0, |trim| stream.trim(trim)), stream.len()))
-    })?;
+    let (id, trimmed, len) = call.keys.upsert(
+        key,
+        |rules| Stream::new(rules.target),
+        |stream, edit| {
+            let id = options.wanted.after(stream.marks.last_id, now)?;
+            stream.append(id, pairs, &edit.rules.limits);
+            edit.changed(1);
+            Ok((id, options.trim.map_or(0, |trim| stream.trim(trim)), stream.len()))
+        },
+    )?;
     if call.keys.is_logging() {
         call.keys.log_as(&[&[b"XADD", key, id.to_string().as_bytes()], words.0].concat());
         if trimmed > 0 {
@@ -191,8 +239,12 @@ fn add(call: &mut Call) -> Result {
 }
 
 fn trim(call: &mut Call) -> Result {
-    let trim = Options::read(&mut Words(&call.args[2..]), false, call.keys)?.trim.expect("XTRIM has a strategy");
-    let trimmed = call.keys.edit(call.args[1], |stream: &mut Stream, edit| Ok((edit.changed(stream.trim(trim) as usize), stream.len())))?;
+    let trim = Options::read(&mut Words(&call.args[2..]), false, call.keys)?
+        .trim
+        .expect("XTRIM has a strategy");
+    let trimmed = call.keys.edit(call.args[1], |stream: &mut Stream, edit| {
+        Ok((edit.changed(stream.trim(trim) as usize), stream.len()))
+    })?;
     if let Some((1.., len)) = trimmed {
         log_trim(call.keys, call.args[1], len);
     }
@@ -208,12 +260,19 @@ fn delete(call: &mut Call) -> Result {
 }
 
 fn len(call: &mut Call) -> Result {
-    call.view(|stream: Option<&mut Stream>, reply| reply.int(stream.map_or(0, |stream| stream.len() as i64)))
+    call.view(|stream: Option<&mut Stream>, reply| {
+        reply.int(stream.map_or(0, |stream| stream.len() as i64))
+    })
 }
 
 fn range(call: &mut Call, order: Order) -> Result {
-    let (first, last) = if order == Ascending { (call.args[2], call.args[3]) } else { (call.args[3], call.args[2]) };
-    let (ids, mut words, mut count) = (first_id(first)?..=last_id(last)?, Words(&call.args[4..]), usize::MAX);
+    let (first, last) = if order == Ascending {
+        (call.args[2], call.args[3])
+    } else {
+        (call.args[3], call.args[2])
+    };
+    let (ids, mut words, mut count) =
+        (first_id(first)?..=last_id(last)?, Words(&call.args[4..]), usize::MAX);
     while words.take_if("COUNT") {
         count = int(words.value()?)?.max(0) as usize;
     }
@@ -228,15 +287,24 @@ fn range(call: &mut Call, order: Order) -> Result {
 }
 
 fn set_id(call: &mut Call) -> Result {
-    let (last, mut words, mut added, mut max_deleted) = (id(call.args[2])?, Words(&call.args[3..]), None, StreamId::MIN);
+    let (last, mut words, mut added, mut max_deleted) =
+        (id(call.args[2])?, Words(&call.args[3..]), None, StreamId::MIN);
     while let Some(word) = words.keyword() {
         match &*word {
-            b"ENTRIESADDED" => added = Some(u64::try_from(int(words.value()?)?).map_err(|_| "ERR entries_added must be positive")?),
+            b"ENTRIESADDED" => {
+                added = Some(
+                    u64::try_from(int(words.value()?)?)
+                        .map_err(|_| "ERR entries_added must be positive")?,
+                )
+            }
             b"MAXDELETEDID" => max_deleted = id(words.value()?)?,
             _ => return Err(Error::SYNTAX),
         }
         if last < max_deleted {
-            return Err("ERR The ID specified in XSETID is smaller than the provided max_deleted_entry_id".into());
+            return Err(
+                "ERR The ID specified in XSETID is smaller than the provided max_deleted_entry_id"
+                    .into(),
+            );
         }
     }
     let changed = call.keys.edit(call.args[1], |stream: &mut Stream, edit| {

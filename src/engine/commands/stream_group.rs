@@ -27,7 +27,14 @@ pub fn no_group(key: &[u8], group: &[u8]) -> Error {
 }
 
 pub fn no_key_or_group(key: &[u8], group: &[u8], suffix: &str) -> Error {
-    Error::quoting(&[b"NOGROUP No such key '", key, b"' or consumer group '", group, b"'", suffix.as_bytes()])
+    Error::quoting(&[
+        b"NOGROUP No such key '",
+        key,
+        b"' or consumer group '",
+        group,
+        b"'",
+        suffix.as_bytes(),
+    ])
 }
 
 /// Checks that a stream has the group.
@@ -53,22 +60,34 @@ fn read_options(call: &Call, may_make_stream: bool) -> Result<(bool, Option<u64>
 }
 
 fn create(call: &mut Call) -> Result {
-    let ((makes_stream, entries_read), is_too_long) = (read_options(call, true)?, (call.args.len() > 8).then(|| bad_options(call)));
-    call.keys.upsert(call.args[2], |rules| Stream::new(rules.target), |stream, edit| {
-        if edit.is_new && !makes_stream {
-            return Err(NEEDS_KEY);
-        }
-        is_too_long.map_or(Ok(()), Err)?;
-        let last = if call.args[4] == b"$" { stream.marks.last_id } else { id(call.args[4])? };
-        edit.changes = stream.create_group(call.args[3], last, entries_read).into();
-        if edit.changes > 0 { Ok(()) } else { Err("BUSYGROUP Consumer Group name already exists".into()) }
-    })?;
+    let ((makes_stream, entries_read), is_too_long) =
+        (read_options(call, true)?, (call.args.len() > 8).then(|| bad_options(call)));
+    call.keys.upsert(
+        call.args[2],
+        |rules| Stream::new(rules.target),
+        |stream, edit| {
+            if edit.is_new && !makes_stream {
+                return Err(NEEDS_KEY);
+            }
+            is_too_long.map_or(Ok(()), Err)?;
+            let last = if call.args[4] == b"$" { stream.marks.last_id } else { id(call.args[4])? };
+            edit.changes = stream.create_group(call.args[3], last, entries_read).into();
+            if edit.changes > 0 {
+                Ok(())
+            } else {
+                Err("BUSYGROUP Consumer Group name already exists".into())
+            }
+        },
+    )?;
     call.ok()
 }
 
 /// Runs `change` on the group that an `XGROUP` subcommand names. It is also given the stream's
 /// last ID, and gives a count, or `None` if it changed nothing.
-fn edit_group(call: &mut Call, change: impl FnOnce(&mut GroupEditor, StreamId) -> Result<Option<usize>>) -> Result<usize> {
+fn edit_group(
+    call: &mut Call,
+    change: impl FnOnce(&mut GroupEditor, StreamId) -> Result<Option<usize>>,
+) -> Result<usize> {
     let (key, name) = (call.args[2], call.args[3]);
     let count = call.keys.edit(key, |stream: &mut Stream, edit| {
         let last = stream.marks.last_id;
@@ -92,19 +111,25 @@ fn set_id(call: &mut Call) -> Result {
 }
 
 fn destroy(call: &mut Call) -> Result {
-    let destroyed = call.keys.edit(call.args[2], |stream: &mut Stream, edit| Ok(edit.changed(stream.destroy_group(call.args[3]).into())))?;
+    let destroyed = call.keys.edit(call.args[2], |stream: &mut Stream, edit| {
+        Ok(edit.changed(stream.destroy_group(call.args[3]).into()))
+    })?;
     call.count(destroyed.ok_or(NEEDS_KEY)?)
 }
 
 fn create_consumer(call: &mut Call) -> Result {
     let (name, now) = (call.args[4], call.keys.now);
-    let created = edit_group(call, |editor, _| Ok((editor.group.consumers.get(name).is_none() && editor.see_consumer(name, now)).then_some(1)))?;
+    let created = edit_group(call, |editor, _| {
+        Ok((editor.group.consumers.get(name).is_none() && editor.see_consumer(name, now))
+            .then_some(1))
+    })?;
     call.count(created)
 }
 
 fn delete_consumer(call: &mut Call) -> Result {
     let name = call.args[4];
-    edit_group(call, |editor, _| Ok(editor.remove_consumer(name))).and_then(|pending| call.count(pending))
+    edit_group(call, |editor, _| Ok(editor.remove_consumer(name)))
+        .and_then(|pending| call.count(pending))
 }
 
 fn acknowledge(call: &mut Call) -> Result {
@@ -128,11 +153,18 @@ fn summarise_pending(group: &Group, reply: &mut Reply) {
     write_id(first.id, reply);
     write_id(last.id, reply);
     let owners = group.consumers.values().filter(|consumer| !consumer.pending.is_empty());
-    reply.counted_array(|reply| owners.inspect(|owner| reply.bulks([&owner.name[..], owner.pending.len().to_string().as_bytes()])).count());
+    reply.counted_array(|reply| {
+        owners
+            .inspect(|owner| {
+                reply.bulks([&owner.name[..], owner.pending.len().to_string().as_bytes()])
+            })
+            .count()
+    });
 }
 
 fn pending(call: &mut Call) -> Result {
-    let (key, name, now, mut words) = (call.args[1], call.args[2], call.keys.now, Words(&call.args[3..]));
+    let (key, name, now, mut words) =
+        (call.args[1], call.args[2], call.keys.now, Words(&call.args[3..]));
     let query = match words.0.len() {
         0 => None,
         3..=6 => {
@@ -143,13 +175,24 @@ fn pending(call: &mut Call) -> Result {
         _ => return Err(Error::SYNTAX),
     };
     require_group(call.keys, key, name, "")?;
-    let (group, reply) = (call.keys.peek::<Stream>(key).and_then(|stream| stream.group(name)).expect("it was required"), &mut call.client.reply);
+    let (group, reply) = (
+        call.keys
+            .peek::<Stream>(key)
+            .and_then(|stream| stream.group(name))
+            .expect("it was required"),
+        &mut call.client.reply,
+    );
     match (query, words.next().map(|name| group.consumers.get(name))) {
         (None, _) => summarise_pending(group, reply),
         (_, Some(None)) => reply.array(0),
         (Some((min_idle, count, first, last)), consumer) => {
-            let in_range = group.pending_from(first, consumer.flatten()).take_while(|pending| pending.id <= last);
-            let listed: Vec<_> = in_range.filter(|pending| min_idle == 0 || pending.idle(now) >= min_idle).take(count).collect();
+            let in_range = group
+                .pending_from(first, consumer.flatten())
+                .take_while(|pending| pending.id <= last);
+            let listed: Vec<_> = in_range
+                .filter(|pending| min_idle == 0 || pending.idle(now) >= min_idle)
+                .take(count)
+                .collect();
             reply.array(listed.len());
             for pending in listed {
                 reply.array(4);

@@ -17,7 +17,9 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 fn describe(call: &mut Call, write: impl FnOnce(&Stream, &mut Reply) -> Result) -> Result {
-    call.keys.read(call.args[2], |stream: &mut Stream, _| write(stream, &mut call.client.reply))?.ok_or(Error::NO_SUCH_KEY)?
+    call.keys
+        .read(call.args[2], |stream: &mut Stream, _| write(stream, &mut call.client.reply))?
+        .ok_or(Error::NO_SUCH_KEY)?
 }
 
 fn write_progress(stream: &Stream, group: &Group, reply: &mut Reply) {
@@ -61,7 +63,9 @@ fn stream(call: &mut Call) -> Result {
     let full_count = match call.args[3..] {
         [] => Ok(None),
         [full] if is(full, "FULL") => Ok(Some(10)),
-        [full, word, count] if is(full, "FULL") && is(word, "COUNT") => int(count).map(|count| Some(or_unlimited(count.try_into().unwrap_or(10)))),
+        [full, word, count] if is(full, "FULL") && is(word, "COUNT") => {
+            int(count).map(|count| Some(or_unlimited(count.try_into().unwrap_or(10))))
+        }
         _ => Err(bad_options(call)),
     };
     describe(call, |stream, reply| {
@@ -75,7 +79,10 @@ fn stream(call: &mut Call) -> Result {
         reply.field("entries-added").int(marks.entries_added as i64);
         write_id(marks.first_id, reply.field("recorded-first-entry-id"));
         if let Some(count) = full_count {
-            write_entries(stream.range(StreamId::MIN..=StreamId::MAX, Ascending).take(count), reply.field("entries"));
+            write_entries(
+                stream.range(StreamId::MIN..=StreamId::MAX, Ascending).take(count),
+                reply.field("entries"),
+            );
             reply.field("groups").array(stream.groups().count());
             stream.groups().for_each(|group| write_full_group(stream, group, count, reply));
             return Ok(());
@@ -115,7 +122,11 @@ fn consumers(call: &mut Call) -> Result {
             reply.field("name").bulk(&consumer.name);
             reply.field("pending").count(consumer.pending.len());
             reply.field("idle").int(now.saturating_sub(consumer.seen_at).max(0));
-            reply.field("inactive").int(if consumer.active_at == -1 { -1 } else { now.saturating_sub(consumer.active_at) });
+            reply.field("inactive").int(if consumer.active_at == -1 {
+                -1
+            } else {
+                now.saturating_sub(consumer.active_at)
+            });
         }
         Ok(())
     })

@@ -30,11 +30,25 @@ struct Request<'a> {
 
 impl<'a> Request<'a> {
     fn read(call: &Call<'a>) -> Result<Self> {
-        let (mut request, mut words, is_group) = (Self::default(), Words(&call.args[1..]), call.command.has(WRITE));
-        let group_only = |option: &str| format!("ERR The {option} option is only supported by XREADGROUP. You called XREAD instead.").into();
+        let (mut request, mut words, is_group) =
+            (Self::default(), Words(&call.args[1..]), call.command.has(WRITE));
+        let group_only = |option: &str| {
+            format!(
+                "ERR The {option} option is only supported by XREADGROUP. You called XREAD instead."
+            )
+            .into()
+        };
         loop {
             match &*words.keyword().ok_or(Error::SYNTAX)? {
-                b"BLOCK" => request.wait = Some(args::timeout(args::int_or(words.value()?, "ERR timeout is not an integer or out of range")?, call.keys.now)?),
+                b"BLOCK" => {
+                    request.wait = Some(args::timeout(
+                        args::int_or(
+                            words.value()?,
+                            "ERR timeout is not an integer or out of range",
+                        )?,
+                        call.keys.now,
+                    )?)
+                }
                 b"COUNT" => request.count = int(words.value()?)?.max(0) as usize,
                 b"GROUP" if words.has(2) && !is_group => return Err(group_only("GROUP")),
                 b"GROUP" => request.reader = Some(words.values()?),
@@ -49,13 +63,19 @@ impl<'a> Request<'a> {
             let (name, symbol) = (call.command.name, if is_group { '>' } else { '$' });
             return Err(format!("ERR Unbalanced '{name}' list of streams: for each stream key an ID or '{symbol}' must be specified.").into());
         }
-        if is_group && request.reader.is_none() { Err("ERR Missing GROUP option for XREADGROUP".into()) } else { Ok(request) }
+        if is_group && request.reader.is_none() {
+            Err("ERR Missing GROUP option for XREADGROUP".into())
+        } else {
+            Ok(request)
+        }
     }
 
     /// The ID after which to read, or `None` for what the group has not been given.
     fn position(&self, keys: &mut Keyspace, key: &[u8], arg: &[u8]) -> Result<Option<StreamId>> {
         let last = keys.read(key, |stream: &mut Stream, _| stream.marks.last_id)?;
-        self.reader.map_or(Ok(()), |[group, _]| require_group(keys, key, group, " in XREADGROUP with GROUP option"))?;
+        self.reader.map_or(Ok(()), |[group, _]| {
+            require_group(keys, key, group, " in XREADGROUP with GROUP option")
+        })?;
         match (arg, self.reader) {
             (b"$", None) => Ok(Some(last.unwrap_or_default())),
             (b"$", Some(_)) => Err("ERR The $ ID is meaningless in the context of XREADGROUP: you want to read the history of this consumer by specifying a proper ID, or use the > ID to get new messages. The $ ID would just return an empty result set.".into()),
@@ -75,17 +95,37 @@ fn begin_stream(key: &[u8], reply: &mut Reply) {
 }
 
 /// Replies with the entries after `after`, if there are any, and returns their IDs.
-fn write_new(stream: &Stream, key: &[u8], after: StreamId, count: usize, reply: &mut Reply) -> Vec<StreamId> {
+fn write_new(
+    stream: &Stream,
+    key: &[u8],
+    after: StreamId,
+    count: usize,
+    reply: &mut Reply,
+) -> Vec<StreamId> {
     let mut ids = Vec::new();
-    if let Some(first) = after.next().filter(|_| stream.edge(Descending).is_some_and(|last| last.id > after)) {
+    if let Some(first) =
+        after.next().filter(|_| stream.edge(Descending).is_some_and(|last| last.id > after))
+    {
         begin_stream(key, reply);
-        write_entries(stream.range(first..=StreamId::MAX, Ascending).take(count).inspect(|entry| ids.push(entry.id)), reply);
+        write_entries(
+            stream
+                .range(first..=StreamId::MAX, Ascending)
+                .take(count)
+                .inspect(|entry| ids.push(entry.id)),
+            reply,
+        );
     }
     ids
 }
 
 fn deliver_new(delivery: &mut Delivery, request: &Request, reply: &mut Reply) -> bool {
-    let ids = write_new(delivery.stream, delivery.key, delivery.group().last_delivered, or_unlimited(request.count), reply);
+    let ids = write_new(
+        delivery.stream,
+        delivery.key,
+        delivery.group().last_delivered,
+        or_unlimited(request.count),
+        reply,
+    );
     for id in &ids {
         let read = delivery.stream.marks.read_after(delivery.group(), *id);
         delivery.advance(*id, read);
@@ -116,26 +156,45 @@ fn deliver_again(delivery: &mut Delivery, after: StreamId, count: usize, reply: 
 
 fn read(call: &mut Call) -> Result {
     let request = Request::read(call)?;
-    let positions: Vec<_> = request.keys.iter().zip(request.ids).map(|(key, id)| request.position(call.keys, key, id)).collect::<Result<_>>()?;
+    let positions: Vec<_> = request
+        .keys
+        .iter()
+        .zip(request.ids)
+        .map(|(key, id)| request.position(call.keys, key, id))
+        .collect::<Result<_>>()?;
     let (count, reply) = (or_unlimited(request.count), &mut call.client.reply);
     let (mark, mut answered) = (reply.mark(), 0);
     for (key, after) in request.keys.iter().zip(&positions) {
         let has_answered = match (request.reader, *after) {
-            (None, after) => call.keys.peek::<Stream>(key).is_some_and(|stream| !write_new(stream, key, after.unwrap_or_default(), count, reply).is_empty()),
-            (Some([group, consumer]), after) => Delivery::run(call.keys, key, group, consumer, |delivery| {
-                after.map(|after| deliver_again(delivery, after, count, reply)).is_some() || deliver_new(delivery, &request, reply)
-            })?,
+            (None, after) => call.keys.peek::<Stream>(key).is_some_and(|stream| {
+                !write_new(stream, key, after.unwrap_or_default(), count, reply).is_empty()
+            }),
+            (Some([group, consumer]), after) => {
+                Delivery::run(call.keys, key, group, consumer, |delivery| {
+                    after.map(|after| deliver_again(delivery, after, count, reply)).is_some()
+                        || deliver_new(delivery, &request, reply)
+                })?
+            }
         };
         answered += usize::from(has_answered);
     }
     match request.wait {
-        _ if answered > 0 => reply.insert_at(mark, |reply| if reply.is_resp3() { reply.map(answered) } else { reply.array(answered) }),
+        _ if answered > 0 => reply.insert_at(mark, |reply| {
+            if reply.is_resp3() { reply.map(answered) } else { reply.array(answered) }
+        }),
         None => reply.null_array(),
         Some(timeout) => {
-            call.block(request.keys, if request.reader.is_some() { Awaits::Change } else { Awaits::Value(Kind::Stream) }, timeout)?;
+            call.block(
+                request.keys,
+                if request.reader.is_some() { Awaits::Change } else { Awaits::Value(Kind::Stream) },
+                timeout,
+            )?;
             // When the command runs again, `$` must still mean the ID that was last now.
-            let ids = call.client.blocked.iter_mut().flat_map(|blocked| blocked.args.iter_mut().rev());
-            ids.zip(positions.iter().rev()).for_each(|(arg, after)| after.iter().for_each(|id| *arg = id.to_string().into_bytes()));
+            let ids =
+                call.client.blocked.iter_mut().flat_map(|blocked| blocked.args.iter_mut().rev());
+            ids.zip(positions.iter().rev()).for_each(|(arg, after)| {
+                after.iter().for_each(|id| *arg = id.to_string().into_bytes())
+            });
         }
     }
     Ok(())

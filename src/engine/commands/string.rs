@@ -46,13 +46,25 @@ impl<'a> Options<'a> {
         let (mut options, mut words) = (Self::default(), Words(args));
         while let Some(word) = words.keyword() {
             match (&*word, is_set) {
-                (b"NX", true) if options.must_exist != Some(true) => options.must_exist = Some(false),
-                (b"XX", true) if options.must_exist != Some(false) => options.must_exist = Some(true),
+                (b"NX", true) if options.must_exist != Some(true) => {
+                    options.must_exist = Some(false)
+                }
+                (b"XX", true) if options.must_exist != Some(false) => {
+                    options.must_exist = Some(true)
+                }
                 (b"GET", true) => options.returns_old = true,
-                (b"KEEPTTL", true) | (b"PERSIST", false) if options.time.is_none() => options.has_ttl_word = true,
+                (b"KEEPTTL", true) | (b"PERSIST", false) if options.time.is_none() => {
+                    options.has_ttl_word = true
+                }
                 _ => {
-                    let is_allowed = |form: &TimeForm| !options.has_ttl_word && options.time.is_none_or(|(earlier, _)| earlier == *form);
-                    options.time = Some((TimeForm::named(&word).filter(is_allowed).ok_or(Error::SYNTAX)?, words.value()?));
+                    let is_allowed = |form: &TimeForm| {
+                        !options.has_ttl_word
+                            && options.time.is_none_or(|(earlier, _)| earlier == *form)
+                    };
+                    options.time = Some((
+                        TimeForm::named(&word).filter(is_allowed).ok_or(Error::SYNTAX)?,
+                        words.value()?,
+                    ));
                 }
             }
         }
@@ -63,7 +75,10 @@ impl<'a> Options<'a> {
     fn deadline(&self, call: &Call) -> Result<Option<i64>> {
         let Some((form, arg)) = self.time else { return Ok(None) };
         let amount = Some(int(arg)?).filter(|amount| *amount > 0);
-        amount.and_then(|amount| form.deadline(amount, call.keys.now)).map(Some).ok_or_else(|| TimeForm::invalid(call))
+        amount
+            .and_then(|amount| form.deadline(amount, call.keys.now))
+            .map(Some)
+            .ok_or_else(|| TimeForm::invalid(call))
     }
 }
 
@@ -81,7 +96,8 @@ fn set(call: &mut Call) -> Result {
     if options.returns_old {
         get(call)?;
     }
-    let is_allowed = options.must_exist.is_none_or(|must_exist| must_exist == call.keys.exists(key));
+    let is_allowed =
+        options.must_exist.is_none_or(|must_exist| must_exist == call.keys.exists(key));
     if is_allowed {
         store(call.keys, key, call.args[2], expiry);
     }
@@ -93,13 +109,16 @@ fn set(call: &mut Call) -> Result {
 }
 
 fn set_expiring(call: &mut Call, form: TimeForm) -> Result {
-    let deadline = Options { time: Some((form, call.args[2])), ..Options::default() }.deadline(call)?;
+    let deadline =
+        Options { time: Some((form, call.args[2])), ..Options::default() }.deadline(call)?;
     store(call.keys, call.args[1], call.args[3], deadline.into());
     call.ok()
 }
 
 fn set_many(call: &mut Call, only_if_absent: bool) -> Result {
-    let (pairs, []) = call.args[1..].as_chunks() else { return Err(Error::arity(call.command.name)) };
+    let (pairs, []) = call.args[1..].as_chunks() else {
+        return Err(Error::arity(call.command.name));
+    };
     if only_if_absent && pairs.iter().any(|[key, _]| call.keys.exists(key)) {
         return call.flag(false);
     }
@@ -109,7 +128,9 @@ fn set_many(call: &mut Call, only_if_absent: bool) -> Result {
 
 fn get(call: &mut Call) -> Result {
     call.keys.counts_lookups = true;
-    let outcome = call.view(|string: Option<&mut Str>, reply| reply.bulk_or_null(string.as_deref().map(Str::text)));
+    let outcome = call.view(|string: Option<&mut Str>, reply| {
+        reply.bulk_or_null(string.as_deref().map(Str::text))
+    });
     call.keys.counts_lookups = false;
     outcome
 }
@@ -119,7 +140,9 @@ fn get_many(call: &mut Call) -> Result {
     reply.array(call.args.len() - 1);
     for key in &call.args[1..] {
         let is_other = call.keys.record(key).is_some_and(|record| record.kind() != Kind::String);
-        if is_other || call.keys.read(key, |string: &mut Str, _| reply.bulk(string.text()))?.is_none() {
+        if is_other
+            || call.keys.read(key, |string: &mut Str, _| reply.bulk(string.text()))?.is_none()
+        {
             reply.null();
         }
     }
@@ -140,7 +163,9 @@ fn get_and_expire(call: &mut Call) -> Result {
     if call.keys.exists(key) {
         match options.deadline(call)? {
             Some(deadline) => expire_key(call.keys, key, deadline),
-            None if options.has_ttl_word && call.keys.expiry(key).is_some() => call.keys.set_expiry(key, None),
+            None if options.has_ttl_word && call.keys.expiry(key).is_some() => {
+                call.keys.set_expiry(key, None)
+            }
             None => {}
         }
     }
@@ -148,11 +173,17 @@ fn get_and_expire(call: &mut Call) -> Result {
 }
 
 fn len(call: &mut Call) -> Result {
-    call.view(|string: Option<&mut Str>, reply| reply.count(string.map_or(0, |string| string.len())))
+    call.view(|string: Option<&mut Str>, reply| {
+        reply.count(string.map_or(0, |string| string.len()))
+    })
 }
 
 fn check_length(len: usize, max: usize) -> Result<usize> {
-    if len <= max { Ok(len) } else { Err("ERR string exceeds maximum allowed size (proto-max-bulk-len)".into()) }
+    if len <= max {
+        Ok(len)
+    } else {
+        Err("ERR string exceeds maximum allowed size (proto-max-bulk-len)".into())
+    }
 }
 
 fn append(call: &mut Call) -> Result {
@@ -171,18 +202,30 @@ fn append(call: &mut Call) -> Result {
 
 /// Edits the bytes of a string that is first padded to at least `len`. `change` says whether it
 /// changed anything; making or growing the string counts as a change anyway.
-pub fn edit_padded(keys: &mut Keyspace, key: &[u8], len: usize, change: impl FnOnce(&mut [u8]) -> bool) -> Result<usize> {
-    keys.upsert(key, |rules| Str::Raw(Sds::zeroed(len, rules.target.sds())), |string, edit| {
-        let (rules, old_len) = (edit.rules.target.sds(), string.len());
-        let sds = string.editable(edit);
-        sds.resize(len.max(old_len), rules);
-        edit.changes = usize::from(change(sds.as_bytes_mut()) || edit.is_new || len > old_len);
-        Ok(len.max(old_len))
-    })
+pub fn edit_padded(
+    keys: &mut Keyspace,
+    key: &[u8],
+    len: usize,
+    change: impl FnOnce(&mut [u8]) -> bool,
+) -> Result<usize> {
+    keys.upsert(
+        key,
+        |rules| Str::Raw(Sds::zeroed(len, rules.target.sds())),
+        |string, edit| {
+            let (rules, old_len) = (edit.rules.target.sds(), string.len());
+            let sds = string.editable(edit);
+            sds.resize(len.max(old_len), rules);
+            edit.changes = usize::from(change(sds.as_bytes_mut()) || edit.is_new || len > old_len);
+            Ok(len.max(old_len))
+        },
+    )
 }
 
 fn set_range(call: &mut Call) -> Result {
-    let (offset, part) = (usize::try_from(int(call.args[2])?).map_err(|_| "ERR offset is out of range")?, call.args[3]);
+    let (offset, part) = (
+        usize::try_from(int(call.args[2])?).map_err(|_| "ERR offset is out of range")?,
+        call.args[3],
+    );
     if part.is_empty() {
         return len(call);
     }
@@ -198,7 +241,9 @@ fn set_range(call: &mut Call) -> Result {
 fn get_range(call: &mut Call) -> Result {
     let (start, stop) = (int(call.args[2])?, int(call.args[3])?);
     call.view(|string: Option<&mut Str>, reply| match string.as_deref().map(Str::text) {
-        Some(text) if !(stop < start && start < 0) => reply.bulk(&text[args::string_range(start, stop, text.len())]),
+        Some(text) if !(stop < start && start < 0) => {
+            reply.bulk(&text[args::string_range(start, stop, text.len())])
+        }
         _ => reply.bulk(""),
     })
 }
@@ -208,20 +253,33 @@ fn subtract(call: &mut Call) -> Result {
 }
 
 fn add(call: &mut Call, amount: i64) -> Result {
-    let sum = call.keys.upsert(call.args[1], |_| Str::Int { int: 0 }, |string, edit| {
-        let sum = string.element().as_int().ok_or(Error::NOT_AN_INTEGER)?.checked_add(amount).ok_or(Error::OVERFLOW)?;
-        *string = Str::new(Element::Int(sum), edit.key, &edit.rules);
-        edit.changed(1);
-        Ok(sum)
-    })?;
+    let sum = call.keys.upsert(
+        call.args[1],
+        |_| Str::Int { int: 0 },
+        |string, edit| {
+            let sum = string
+                .element()
+                .as_int()
+                .ok_or(Error::NOT_AN_INTEGER)?
+                .checked_add(amount)
+                .ok_or(Error::OVERFLOW)?;
+            *string = Str::new(Element::Int(sum), edit.key, &edit.rules);
+            edit.changed(1);
+            Ok(sum)
+        },
+    )?;
     call.int(sum)
 }
 
 fn add_float(call: &mut Call) -> Result {
     let key = call.args[1];
-    let old = call.keys.read(key, |string: &mut Str, _| args::long_double(&string.text()))?.unwrap_or(Ok(LongDouble::ZERO))?;
+    let old = call
+        .keys
+        .read(key, |string: &mut Str, _| args::long_double(&string.text()))?
+        .unwrap_or(Ok(LongDouble::ZERO))?;
     let text = old.finite_sum(args::long_double(call.args[2])?).ok_or(Error::NOT_FINITE)?.to_text();
-    call.keys.store(key, Expiry::Keep, |shape, rules| Value::from(Str::from_text(&text, shape, rules)));
+    call.keys
+        .store(key, Expiry::Keep, |shape, rules| Value::from(Str::from_text(&text, shape, rules)));
     call.keys.log_as(&[b"SET", key, &text, b"KEEPTTL"]);
     call.answer(|reply| reply.bulk(text))
 }

@@ -64,7 +64,15 @@ fn execute(call: &mut Call) -> Result {
     call.client.reply.array(transaction.commands.len());
     for (command, args) in &transaction.commands {
         let args: Vec<_> = args.iter().map(Vec::as_slice).collect();
-        Call { args: &args, command, keys: call.keys, client: call.client, server: call.server, in_transaction: true }.perform();
+        Call {
+            args: &args,
+            command,
+            keys: call.keys,
+            client: call.client,
+            server: call.server,
+            in_transaction: true,
+        }
+        .perform();
     }
     if is_logged {
         call.keys.log(&[b"EXEC"]);

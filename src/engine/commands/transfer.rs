@@ -15,7 +15,9 @@ pub const COMMANDS: &[Command] = &[
 
 fn dump(call: &mut Call) -> Result {
     let compresses = call.server.config.compresses;
-    let payload = call.keys.read(call.args[1], |value: &mut Value, context| dump_payload(value, context.rules.profile(), compresses))?;
+    let payload = call.keys.read(call.args[1], |value: &mut Value, context| {
+        dump_payload(value, context.rules.profile(), compresses)
+    })?;
     let payload = payload.transpose().map_err(|error| format!("ERR {error}"))?;
     call.answer(|reply| reply.bulk_or_null(payload))
 }
@@ -28,10 +30,18 @@ fn restore(call: &mut Call) -> Result {
             (b"REPLACE", _) => replaces = true,
             (b"ABSTTL", _) => form = TimeForm::UNIX_MILLISECONDS,
             (b"IDLETIME", Access::Unrecorded | Access::IdleSeconds(_)) => {
-                access = Access::IdleSeconds(int(words.value()?)?.try_into().map_err(|_| "ERR Invalid IDLETIME value, must be >= 0")?);
+                access = Access::IdleSeconds(
+                    int(words.value()?)?
+                        .try_into()
+                        .map_err(|_| "ERR Invalid IDLETIME value, must be >= 0")?,
+                );
             }
             (b"FREQ", Access::Unrecorded | Access::Frequency(_)) => {
-                access = Access::Frequency(int(words.value()?)?.try_into().map_err(|_| "ERR Invalid FREQ value, must be >= 0 and <= 255")?);
+                access = Access::Frequency(
+                    int(words.value()?)?
+                        .try_into()
+                        .map_err(|_| "ERR Invalid FREQ value, must be >= 0 and <= 255")?,
+                );
             }
             _ => return Err(Error::SYNTAX),
         }
@@ -39,9 +49,16 @@ fn restore(call: &mut Call) -> Result {
     if !replaces && call.keys.exists(key) {
         return Err("BUSYKEY Target key name already exists.".into());
     }
-    let ttl = Some(int(call.args[2])?).filter(|ttl| *ttl >= 0).ok_or("ERR Invalid TTL value, must be >= 0")?;
+    let ttl = Some(int(call.args[2])?)
+        .filter(|ttl| *ttl >= 0)
+        .ok_or("ERR Invalid TTL value, must be >= 0")?;
     let deadline = (ttl > 0).then(|| form.deadline(ttl, call.keys.now).unwrap_or(i64::MAX));
-    let value = restore_payload(call.args[3], KeyShape::new(key.len(), deadline.is_some()), &call.keys.context.rules).map_err(|error| match error {
+    let value = restore_payload(
+        call.args[3],
+        KeyShape::new(key.len(), deadline.is_some()),
+        &call.keys.context.rules,
+    )
+    .map_err(|error| match error {
         PayloadError::Footer => "ERR DUMP payload version or checksum are wrong",
         PayloadError::Value(_) => "ERR Bad data format",
     })?;
@@ -51,9 +68,19 @@ fn restore(call: &mut Call) -> Result {
         return call.ok();
     }
     call.keys.store(key, deadline.into(), |_, _| value);
-    if matches!((access, call.keys.lfu), (Access::Frequency(_), Some(_)) | (Access::IdleSeconds(_), None)) {
+    if matches!(
+        (access, call.keys.lfu),
+        (Access::Frequency(_), Some(_)) | (Access::IdleSeconds(_), None)
+    ) {
         call.keys.set_usage(key, Usage::from_access(access, call.keys.now));
     }
-    call.keys.log_as(&[b"RESTORE", key, &Element::Int(deadline.unwrap_or(0)).text(), call.args[3], b"REPLACE", b"ABSTTL"]);
+    call.keys.log_as(&[
+        b"RESTORE",
+        key,
+        &Element::Int(deadline.unwrap_or(0)).text(),
+        call.args[3],
+        b"REPLACE",
+        b"ABSTTL",
+    ]);
     call.ok()
 }

@@ -24,9 +24,14 @@ pub enum SetError {
 
 #[derive(Clone, Copy)]
 enum Form {
-    Integer { min: i64, max: i64 },
+    Integer {
+        min: i64,
+        max: i64,
+    },
     /// Bytes, with a unit such as `mb`.
-    Memory { min: i64 },
+    Memory {
+        min: i64,
+    },
     Choice(&'static [&'static str]),
 }
 
@@ -57,13 +62,21 @@ macro_rules! number {
 
 macro_rules! flag {
     ($name:literal, $field:ident) => {
-        number!($name, Form::Choice(&["no", "yes"]), |config| config.$field.into(), |config, value| config.$field = value == 1)
+        number!(
+            $name,
+            Form::Choice(&["no", "yes"]),
+            |config| config.$field.into(),
+            |config, value| config.$field = value == 1
+        )
     };
 }
 
 macro_rules! text {
     ($name:literal, $field:ident) => {
-        Directive { name: $name, place: Place::Text(|config| &config.$field, |config| &mut config.$field) }
+        Directive {
+            name: $name,
+            place: Place::Text(|config| &config.$field, |config| &mut config.$field),
+        }
     };
 }
 
@@ -75,13 +88,23 @@ const ACTIVE: &[Directive] = &[
     number!("set-max-listpack-value", COUNT, limits.set_value),
     number!("zset-max-listpack-entries", COUNT, limits.zset_entries),
     number!("zset-max-listpack-value", BYTES, limits.zset_value),
-    number!("list-max-listpack-size", Form::Integer { min: -INT - 1, max: INT }, |config| config.limits.list_fill.0, |config, fill| config.limits.list_fill = Fill(fill)),
+    number!(
+        "list-max-listpack-size",
+        Form::Integer { min: -INT - 1, max: INT },
+        |config| config.limits.list_fill.0,
+        |config, fill| config.limits.list_fill = Fill(fill)
+    ),
     number!("list-compress-depth", SMALL_COUNT, limits.list_compress_depth),
     number!("stream-node-max-bytes", BYTES, limits.stream_node_bytes),
     number!("stream-node-max-entries", COUNT, limits.stream_node_entries),
     number!("hll-sparse-max-bytes", BYTES, limits.hll_sparse_bytes),
     number!("maxmemory", BYTES, eviction.max_memory),
-    number!("maxmemory-policy", Form::Choice(&Policy::NAMES), |config| config.eviction.policy as i64, |config, index| config.eviction.policy = Policy::ALL[index as usize]),
+    number!(
+        "maxmemory-policy",
+        Form::Choice(&Policy::NAMES),
+        |config| config.eviction.policy as i64,
+        |config, index| config.eviction.policy = Policy::ALL[index as usize]
+    ),
     number!("maxmemory-samples", Form::Integer { min: 1, max: INT }, eviction.samples),
     number!("lfu-log-factor", SMALL_COUNT, lfu.log_factor),
     number!("lfu-decay-time", SMALL_COUNT, lfu.decay_minutes),
@@ -99,7 +122,13 @@ const ACTIVE: &[Directive] = &[
     flag!("lazyfree-lazy-user-del", frees_lazily_on_del),
     flag!("lazyfree-lazy-user-flush", frees_lazily_on_flush),
     flag!("aof-load-truncated", loads_cut_log),
-    number!("appendfsync", Form::Choice(&["everysec", "always", "no"]), |config| config.fsync as i64, |config, index| config.fsync = [Fsync::EverySecond, Fsync::Always, Fsync::Never][index as usize]),
+    number!(
+        "appendfsync",
+        Form::Choice(&["everysec", "always", "no"]),
+        |config| config.fsync as i64,
+        |config, index| config.fsync =
+            [Fsync::EverySecond, Fsync::Always, Fsync::Never][index as usize]
+    ),
     text!("requirepass", password),
     text!("dir", folder),
     text!("dbfilename", dump_name),
@@ -110,7 +139,8 @@ const ACTIVE: &[Directive] = &[
 
 /// Reads `100`, `1k` (1,000) or `1kb` (1,024), and likewise `m` and `g`.
 pub fn parse_memory(text: &[u8]) -> Option<u64> {
-    let (digits, unit) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    let (digits, unit) =
+        text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
     let scale = match &unit.to_ascii_lowercase()[..] {
         b"" | b"b" => 1,
         b"k" => 1000,
@@ -127,17 +157,26 @@ pub fn parse_memory(text: &[u8]) -> Option<u64> {
 impl Form {
     fn parse(self, text: &[u8]) -> Result<i64, String> {
         let (number, min, max) = match self {
-            Self::Integer { min, max } => (parse_int(text).ok_or("argument couldn't be parsed into an integer")?, min, max),
-            Self::Memory { min } => (parse_memory(text).ok_or("argument must be a memory value")? as i64, min, LONG),
+            Self::Integer { min, max } => {
+                (parse_int(text).ok_or("argument couldn't be parsed into an integer")?, min, max)
+            }
+            Self::Memory { min } => {
+                (parse_memory(text).ok_or("argument must be a memory value")? as i64, min, LONG)
+            }
             Self::Choice(names) => {
-                let index = names.iter().position(|name| name.as_bytes().eq_ignore_ascii_case(text));
+                let index =
+                    names.iter().position(|name| name.as_bytes().eq_ignore_ascii_case(text));
                 return index.map(|index| index as i64).ok_or_else(|| match names {
                     ["no", "yes"] => "argument must be 'yes' or 'no'".into(),
                     _ => format!("argument(s) must be one of the following: {}", names.join(", ")),
                 });
             }
         };
-        if (min..=max).contains(&number) { Ok(number) } else { Err(format!("argument must be between {min} and {max} inclusive")) }
+        if (min..=max).contains(&number) {
+            Ok(number)
+        } else {
+            Err(format!("argument must be between {min} and {max} inclusive"))
+        }
     }
 }
 
@@ -161,7 +200,9 @@ impl Directive {
         let older = self.name.replace(PackFormat::Listpack.name(), PackFormat::Ziplist.name());
         match profile {
             _ if older == self.name => vec![older],
-            Some(profile) if self.name.starts_with("set-") && !profile.packs_lists_and_sets => Vec::new(),
+            Some(profile) if self.name.starts_with("set-") && !profile.packs_lists_and_sets => {
+                Vec::new()
+            }
             _ if self.name.starts_with("set-") => vec![self.name.into()],
             Some(profile) if profile.pack == PackFormat::Ziplist => vec![older],
             _ => vec![self.name.into(), older],
@@ -177,23 +218,44 @@ impl Config {
             Place::Number(_, get, _) => get(self).to_string(),
             Place::Text(get, _) => get(self).clone(),
         };
-        let active = ACTIVE.iter().flat_map(|directive| directive.names(Some(profile)).into_iter().map(|name| (name, value(directive.place))));
+        let active = ACTIVE.iter().flat_map(|directive| {
+            directive.names(Some(profile)).into_iter().map(|name| (name, value(directive.place)))
+        });
         let inert = inert().filter(|inert| inert.class != "foreign");
-        active.chain(inert.map(|inert| (inert.name.into(), self.kept.get(inert.name).map_or(inert.default, String::as_str).into()))).collect()
+        active
+            .chain(inert.map(|inert| {
+                (
+                    inert.name.into(),
+                    self.kept.get(inert.name).map_or(inert.default, String::as_str).into(),
+                )
+            }))
+            .collect()
     }
 
     /// Every name that any server knows.
-    pub(super) fn known_names() -> impl Iterator<Item = String> {
-        ACTIVE.iter().flat_map(|directive| directive.names(None)).chain(inert().map(|inert| inert.name.into()))
+    pub fn known_names() -> impl Iterator<Item = String> {
+        ACTIVE
+            .iter()
+            .flat_map(|directive| directive.names(None))
+            .chain(inert().map(|inert| inert.name.into()))
     }
 
     /// Sets a directive and returns its main name. A running server is told by its `profile`;
     /// at start-up, with `None`, anything may be set and by any server's name for it.
-    pub fn set(&mut self, name: &[u8], value: &[u8], profile: Option<&Profile>) -> Result<&'static str, SetError> {
+    pub fn set(
+        &mut self,
+        name: &[u8],
+        value: &[u8],
+        profile: Option<&Profile>,
+    ) -> Result<&'static str, SetError> {
         let is_it = |own: &str| own.as_bytes().eq_ignore_ascii_case(name);
-        let refuse_if_running = |kind: &str| profile.map_or(Ok(()), |_| Err(SetError::Refused(format!("can't set {kind} config"))));
+        let refuse_if_running = |kind: &str| {
+            profile.map_or(Ok(()), |_| Err(SetError::Refused(format!("can't set {kind} config"))))
+        };
         let text = || String::from_utf8_lossy(value).into_owned();
-        if let Some(directive) = ACTIVE.iter().find(|directive| directive.names(profile).iter().any(|own| is_it(own))) {
+        if let Some(directive) =
+            ACTIVE.iter().find(|directive| directive.names(profile).iter().any(|own| is_it(own)))
+        {
             match directive.name {
                 // A client must not be able to choose where SAVE writes.
                 "dir" | "dbfilename" => refuse_if_running("protected")?,
@@ -201,12 +263,16 @@ impl Config {
                 _ => {}
             }
             match directive.place {
-                Place::Number(form, _, set) => set(self, form.parse(value).map_err(SetError::Refused)?),
+                Place::Number(form, _, set) => {
+                    set(self, form.parse(value).map_err(SetError::Refused)?)
+                }
                 Place::Text(_, place) => *place(self) = text(),
             }
             return Ok(directive.name);
         }
-        let inert = inert().find(|inert| is_it(inert.name) && (profile.is_none() || inert.class != "foreign")).ok_or(SetError::Unknown)?;
+        let inert = inert()
+            .find(|inert| is_it(inert.name) && (profile.is_none() || inert.class != "foreign"))
+            .ok_or(SetError::Unknown)?;
         if inert.class == "fixed" {
             refuse_if_running("immutable")?;
         }

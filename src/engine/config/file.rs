@@ -36,7 +36,13 @@ impl Config {
     }
 
     /// Applies one directive as start-up does. `place` says where it came from.
-    pub fn read_directive(&mut self, name: &[u8], value: &[u8], place: &str, reading: &mut Reading) -> Result<(), ConfigError> {
+    pub fn read_directive(
+        &mut self,
+        name: &[u8],
+        value: &[u8],
+        place: &str,
+        reading: &mut Reading,
+    ) -> Result<(), ConfigError> {
         let mut name = displayable(name).to_ascii_lowercase();
         if name == "hash-max-zipmap-entries" || name == "hash-max-zipmap-value" {
             let current = name.replace("zipmap", "listpack");
@@ -47,23 +53,41 @@ impl Config {
         let problem = match self.set(name.as_bytes(), value, None) {
             Ok(_) => return Ok(()),
             // Any other module's settings carry its name and a dot.
-            Err(SetError::Unknown) if name.contains('.') || MODULE_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) => return Ok(()),
-            Err(SetError::Unknown) => match Self::known_names().min_by_key(distance).filter(|known| distance(known) <= 3) {
-                Some(known) => format!("unknown directive '{name}'; did you mean '{known}'?"),
-                None => format!("unknown directive '{name:.60}'"),
-            },
+            Err(SetError::Unknown)
+                if name.contains('.')
+                    || MODULE_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) =>
+            {
+                return Ok(());
+            }
+            Err(SetError::Unknown) => {
+                match Self::known_names().min_by_key(distance).filter(|known| distance(known) <= 3)
+                {
+                    Some(known) => format!("unknown directive '{name}'; did you mean '{known}'?"),
+                    None => format!("unknown directive '{name:.60}'"),
+                }
+            }
             Err(SetError::Refused(why)) => format!("{name} '{}': {why}", displayable(value)),
         };
         Err(ConfigError { place: place.into(), problem })
     }
 
-    fn read_nested(&mut self, path: &Path, depth: usize, reading: &mut Reading) -> Result<(), ConfigError> {
+    fn read_nested(
+        &mut self,
+        path: &Path,
+        depth: usize,
+        reading: &mut Reading,
+    ) -> Result<(), ConfigError> {
         let (mut text, mut words) = (Vec::new(), Args::default());
-        let read = File::open(path).and_then(|file| as_text(file.take(MAX_FILE_BYTES)).read_to_end(&mut text));
-        read.map_err(|error| ConfigError { place: path.display().to_string(), problem: error.to_string() })?;
+        let read = File::open(path)
+            .and_then(|file| as_text(file.take(MAX_FILE_BYTES)).read_to_end(&mut text));
+        read.map_err(|error| ConfigError {
+            place: path.display().to_string(),
+            problem: error.to_string(),
+        })?;
         reading.files.push(path.into());
         for (index, line) in text.split(|byte| *byte == b'\n').enumerate() {
-            let (line, place) = (without_comment(line), format!("{}:{}", path.display(), index + 1));
+            let (line, place) =
+                (without_comment(line), format!("{}:{}", path.display(), index + 1));
             let fault = |problem: String| ConfigError { place: place.clone(), problem };
             split_words(line, &mut words).map_err(|error| fault(error.to_string()))?;
             match &words.iter(line).collect::<Vec<_>>()[..] {
@@ -73,10 +97,14 @@ impl Config {
                         return Err(fault("the files include each other in a loop".into()));
                     }
                     for included in included_files(path, &String::from_utf8_lossy(pattern)) {
-                        self.read_nested(&included, depth + 1, reading).map_err(|inner| if depth == 0 { fault(inner.to_string()) } else { inner })?;
+                        self.read_nested(&included, depth + 1, reading).map_err(|inner| {
+                            if depth == 0 { fault(inner.to_string()) } else { inner }
+                        })?;
                     }
                 }
-                [name, values @ ..] => self.read_directive(name, &values.join(&b' '), &place, reading)?,
+                [name, values @ ..] => {
+                    self.read_directive(name, &values.join(&b' '), &place, reading)?
+                }
             }
         }
         Ok(())
@@ -87,9 +115,18 @@ impl Config {
 /// folder is not known here. The last part may hold wildcards.
 fn included_files(from: &Path, pattern: &str) -> Vec<PathBuf> {
     let path = from.parent().unwrap_or(Path::new("")).join(pattern);
-    let (Some(folder), Some(name)) = (path.parent(), path.file_name().filter(|_| pattern.contains(['*', '?', '[']))) else { return vec![path] };
+    let (Some(folder), Some(name)) =
+        (path.parent(), path.file_name().filter(|_| pattern.contains(['*', '?', '['])))
+    else {
+        return vec![path];
+    };
     let entries = std::fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = entries.filter(|entry| glob::matches(name.as_encoded_bytes(), entry.file_name().as_encoded_bytes())).map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = entries
+        .filter(|entry| {
+            glob::matches(name.as_encoded_bytes(), entry.file_name().as_encoded_bytes())
+        })
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }

@@ -59,7 +59,11 @@ impl Default for Config {
             eviction: Eviction { max_memory: 0, policy: Policy::NoEviction, samples: 5 },
             lfu: Lfu { log_factor: 10, decay_minutes: 1 },
             databases: 16,
-            big_keys: BigKeys { string_bytes: 10 * 1024, elements: 5000, collection_bytes: 1024 * 1024 },
+            big_keys: BigKeys {
+                string_bytes: 10 * 1024,
+                elements: 5000,
+                collection_bytes: 1024 * 1024,
+            },
             slowlog_after: Some(Duration::from_millis(10)),
             slowlog_len: 128,
             max_bulk: 512 * 1024 * 1024,
@@ -80,7 +84,10 @@ impl Default for Config {
 impl Config {
     pub fn limits(&self) -> Limits {
         let Eviction { max_memory, policy, .. } = self.eviction;
-        Limits { shares_integers: max_memory == 0 || !(policy.is_lru() || policy.is_lfu()), ..self.limits }
+        Limits {
+            shares_integers: max_memory == 0 || !(policy.is_lru() || policy.is_lfu()),
+            ..self.limits
+        }
     }
 
     pub(super) fn lfu(&self) -> Option<Lfu> {
@@ -93,8 +100,14 @@ impl Config {
     pub fn eviction_on(&self, target: &Target) -> Option<Eviction> {
         match (self.eviction.max_memory, target.address_space()) {
             (0, None) => None,
-            (0, Some(space)) => Some(Eviction { max_memory: space / 4 * 3, policy: Policy::NoEviction, ..self.eviction }),
-            (limit, space) => Some(Eviction { max_memory: limit.min(space.unwrap_or(u64::MAX)), ..self.eviction }),
+            (0, Some(space)) => Some(Eviction {
+                max_memory: space / 4 * 3,
+                policy: Policy::NoEviction,
+                ..self.eviction
+            }),
+            (limit, space) => {
+                Some(Eviction { max_memory: limit.min(space.unwrap_or(u64::MAX)), ..self.eviction })
+            }
         }
     }
 

@@ -96,13 +96,21 @@ impl Keyspace {
     /// Runs `read` on the key's value, if there is one. The value is mutable only because a
     /// lookup in a table moves its rehash along.
     #[inline]
-    pub fn read<T: Typed, R>(&mut self, key: &[u8], read: impl FnOnce(&mut T, &mut Context) -> R) -> Result<Option<R>> {
+    pub fn read<T: Typed, R>(
+        &mut self,
+        key: &[u8],
+        read: impl FnOnce(&mut T, &mut Context) -> R,
+    ) -> Result<Option<R>> {
         self.visit(Hashed::new(key), false, |value, edit| Ok(read(value, edit)))
     }
 
     /// Runs `change` on the key's value, if there is one.
     #[inline]
-    pub fn edit<T: Typed, R>(&mut self, key: &[u8], change: impl FnOnce(&mut T, &mut Edit) -> Result<R>) -> Result<Option<R>> {
+    pub fn edit<T: Typed, R>(
+        &mut self,
+        key: &[u8],
+        change: impl FnOnce(&mut T, &mut Edit) -> Result<R>,
+    ) -> Result<Option<R>> {
         self.visit(Hashed::new(key), true, change)
     }
 
@@ -116,10 +124,18 @@ impl Keyspace {
         change: impl FnOnce(&mut T, &mut Edit) -> Result<R>,
     ) -> Result<R> {
         let (hashed, mut change) = (Hashed::new(key), Some(change));
-        if let Some(result) = self.visit(hashed, true, |value, edit| change.take().expect("it runs once")(value, edit))? {
+        if let Some(result) = self
+            .visit(hashed, true, |value, edit| change.take().expect("it runs once")(value, edit))?
+        {
             return Ok(result);
         }
-        let mut edit = Edit { context: &mut self.context, key: KeyShape::new(key.len(), false), is_new: true, changes: 0, is_quiet: false };
+        let mut edit = Edit {
+            context: &mut self.context,
+            key: KeyShape::new(key.len(), false),
+            is_new: true,
+            changes: 0,
+            is_quiet: false,
+        };
         let mut value = make(&edit.rules);
         let result = change.expect("the key was missing")(&mut value, &mut edit);
         if let (Ok(_), changes @ 1..) = (&result, edit.changes) {
@@ -138,12 +154,21 @@ impl Keyspace {
     }
 
     #[inline]
-    fn visit<T: Typed, R>(&mut self, key: Hashed, may_change: bool, run: impl FnOnce(&mut T, &mut Edit) -> Result<R>) -> Result<Option<R>> {
+    fn visit<T: Typed, R>(
+        &mut self,
+        key: Hashed,
+        may_change: bool,
+        run: impl FnOnce(&mut T, &mut Edit) -> Result<R>,
+    ) -> Result<Option<R>> {
         let db = &mut self.dbs[self.selected];
         let mut found = db.keys.find(key).map(|entry| entry.value_mut());
         if let Some(record) = &found {
-            let is_due = db.deadlines.get(record.deadline as usize).is_some_and(|deadline| deadline.at < self.now);
-            if is_due || record.loaded().is_none_or(|value| value.soonest_field_expiry().is_some()) {
+            let is_due = db
+                .deadlines
+                .get(record.deadline as usize)
+                .is_some_and(|deadline| deadline.at < self.now);
+            if is_due || record.loaded().is_none_or(|value| value.soonest_field_expiry().is_some())
+            {
                 self.make_ready(key.bytes)?;
                 found = self.dbs[self.selected].keys.peek_mut(key).map(|entry| entry.value_mut());
             }
@@ -158,9 +183,16 @@ impl Keyspace {
         }
         let shape = record.key_shape(key.bytes.len());
         let Slot::Loaded(value) = &mut record.slot else { unreachable!("it was made ready") };
-        let before = (may_change || value.is_rehashing()).then(|| value.bytes(shape, &self.context.rules.target));
+        let before = (may_change || value.is_rehashing())
+            .then(|| value.bytes(shape, &self.context.rules.target));
         let soonest = value.soonest_field_expiry();
-        let mut edit = Edit { context: &mut self.context, key: shape, is_new: false, changes: 0, is_quiet: false };
+        let mut edit = Edit {
+            context: &mut self.context,
+            key: shape,
+            is_new: false,
+            changes: 0,
+            is_quiet: false,
+        };
         let result = run(T::of_mut(value).ok_or(Error::WRONG_TYPE)?, &mut edit);
         if let Some((usage_before, heap_before)) = before {
             let changes = if edit.is_quiet { 0 } else { edit.changes };
@@ -221,16 +253,30 @@ impl Keyspace {
 
     /// Puts the value that `make` gives under the key, whatever was there.
     #[inline]
-    pub fn store(&mut self, key: &[u8], expiry: Expiry, make: impl FnOnce(KeyShape, &Rules) -> Value) {
+    pub fn store(
+        &mut self,
+        key: &[u8],
+        expiry: Expiry,
+        make: impl FnOnce(KeyShape, &Rules) -> Value,
+    ) {
         self.store_hashed(Hashed::new(key), expiry, make);
     }
 
     #[inline]
-    fn store_hashed(&mut self, key: Hashed, expiry: Expiry, make: impl FnOnce(KeyShape, &Rules) -> Value) {
+    fn store_hashed(
+        &mut self,
+        key: Hashed,
+        expiry: Expiry,
+        make: impl FnOnce(KeyShape, &Rules) -> Value,
+    ) {
         let (db, name_len) = (&mut self.dbs[self.selected], key.bytes.len());
         let old = db.keys.find_for_insert(key).map(|entry| entry.value());
-        let old_expiry = old.and_then(|record| db.deadlines.get(record.deadline as usize)).map(|deadline| deadline.at);
-        let old = old.map(|record| (record.brief(name_len, &self.context.rules.target), record.deadline, record.usage));
+        let old_expiry = old
+            .and_then(|record| db.deadlines.get(record.deadline as usize))
+            .map(|deadline| deadline.at);
+        let old = old.map(|record| {
+            (record.brief(name_len, &self.context.rules.target), record.deadline, record.usage)
+        });
         if old_expiry.is_some_and(|time| time < self.now) && !self.is_replaying {
             return self.store_over_expired(key, expiry, Box::new(make));
         }
@@ -244,14 +290,20 @@ impl Keyspace {
         if let Value::String(string) = &mut value {
             string.refit(shape, &mut self.context);
         }
-        let ((usage, heap), soonest) = (value.bytes(shape, &self.context.rules.target), value.soonest_field_expiry());
+        let ((usage, heap), soonest) =
+            (value.bytes(shape, &self.context.rules.target), value.soonest_field_expiry());
         db.heap = db.heap + heap - old.map_or(0, |(brief, ..)| brief.heap);
         if let Some((_, deadline, mut used)) = old {
             used.touch(self.now, self.lfu, &mut self.context.rng);
             let record = db.set_deadline(key, deadline, expires_at);
             (record.slot, record.usage) = (Slot::Loaded(value), used.with_had_ttl(shape.had_ttl));
         } else {
-            db.link(key, Slot::Loaded(value), Usage::new(self.now, self.lfu).with_had_ttl(shape.had_ttl), expires_at);
+            db.link(
+                key,
+                Slot::Loaded(value),
+                Usage::new(self.now, self.lfu).with_had_ttl(shape.had_ttl),
+                expires_at,
+            );
         }
         if soonest.is_some() {
             db.move_field_deadline(key.bytes, None, soonest);
@@ -279,14 +331,17 @@ impl Keyspace {
 
     /// Sets what is known of the use of a key that is there.
     pub fn set_usage(&mut self, key: &[u8], usage: Usage) {
-        if let Some(record) = self.dbs[self.selected].keys.peek_mut(Hashed::new(key)).map(|entry| entry.value_mut()) {
+        if let Some(record) =
+            self.dbs[self.selected].keys.peek_mut(Hashed::new(key)).map(|entry| entry.value_mut())
+        {
             record.usage = usage.with_had_ttl(record.usage.had_ttl());
         }
     }
 
     /// Sets or clears the TTL of a key that has been opened.
     pub fn set_expiry(&mut self, key: &[u8], expires_at: Option<i64>) {
-        let (db, hashed, target) = (&mut self.dbs[self.selected], Hashed::new(key), self.context.rules.target);
+        let (db, hashed, target) =
+            (&mut self.dbs[self.selected], Hashed::new(key), self.context.rules.target);
         let record = db.keys.peek(hashed).expect("the key was opened").value();
         let before = record.brief(key.len(), &target);
         let record = db.set_deadline(hashed, record.deadline, expires_at);
@@ -313,7 +368,10 @@ impl Keyspace {
     /// Takes out a key that has been opened: its value, its deadline and its use.
     pub fn take(&mut self, key: &[u8]) -> (Value, Option<i64>, Usage) {
         let expires_at = self.expiry(key);
-        let Some(Record { slot: Slot::Loaded(value), usage, .. }) = self.unlink(Hashed::new(key)) else { unreachable!("the key was opened") };
+        let Some(Record { slot: Slot::Loaded(value), usage, .. }) = self.unlink(Hashed::new(key))
+        else {
+            unreachable!("the key was opened")
+        };
         self.observers.key_changed(self.selected, key);
         (value, expires_at, usage)
     }
@@ -333,7 +391,11 @@ impl Keyspace {
         let db = &mut self.dbs[self.selected];
         let record = db.unlink(key)?;
         db.heap -= record.brief(key.bytes.len(), &self.context.rules.target).heap;
-        db.move_field_deadline(key.bytes, record.loaded().and_then(Value::soonest_field_expiry), None);
+        db.move_field_deadline(
+            key.bytes,
+            record.loaded().and_then(Value::soonest_field_expiry),
+            None,
+        );
         Some(record)
     }
 }

@@ -69,8 +69,14 @@ impl Db {
 
     /// The mean time left to the keys with a TTL, from a sample of them.
     pub fn mean_ttl(&self, now: i64) -> i64 {
-        let sample = self.deadlines.iter().step_by(self.deadlines.len() / 1000 + 1).filter(|deadline| deadline.at > now);
-        let (sum, count) = sample.fold((0i128, 0), |(sum, count), deadline| (sum + i128::from(deadline.at - now), count + 1));
+        let sample = self
+            .deadlines
+            .iter()
+            .step_by(self.deadlines.len() / 1000 + 1)
+            .filter(|deadline| deadline.at > now);
+        let (sum, count) = sample.fold((0i128, 0), |(sum, count), deadline| {
+            (sum + i128::from(deadline.at - now), count + 1)
+        });
         (sum / count.max(1)) as i64
     }
 
@@ -91,12 +97,20 @@ impl Db {
     }
 
     pub(super) fn owner_of_deadline(&self, index: usize) -> &KeyEntry {
-        self.keys.peek_by(self.deadlines[index].hash, |entry| entry.value().deadline as usize == index).expect("a deadline has a key")
+        self.keys
+            .peek_by(self.deadlines[index].hash, |entry| entry.value().deadline as usize == index)
+            .expect("a deadline has a key")
     }
 
     /// Links a key that [`Dict::find_for_insert`] did not find. The caller adds its cost.
     #[inline]
-    pub(super) fn link(&mut self, key: Hashed, slot: Slot, usage: Usage, expires_at: Option<i64>) -> &mut Record {
+    pub(super) fn link(
+        &mut self,
+        key: Hashed,
+        slot: Slot,
+        usage: Usage,
+        expires_at: Option<i64>,
+    ) -> &mut Record {
         let deadline = expires_at.map_or(NO_DEADLINE, |at| self.push_deadline(key, at));
         self.key_table.apply(TableModel::insert);
         self.keys.push(Entry::new(key, Record { slot, usage, deadline })).value_mut()
@@ -113,7 +127,12 @@ impl Db {
 
     /// Changes the deadline of a key that is there, and returns its record.
     #[inline]
-    pub(super) fn set_deadline(&mut self, key: Hashed, old: u32, expires_at: Option<i64>) -> &mut Record {
+    pub(super) fn set_deadline(
+        &mut self,
+        key: Hashed,
+        old: u32,
+        expires_at: Option<i64>,
+    ) -> &mut Record {
         let deadline = match (self.deadlines.get_mut(old as usize), expires_at) {
             (Some(deadline), Some(at)) => {
                 deadline.at = at;
@@ -146,7 +165,8 @@ impl Db {
         self.deadline_table.apply(TableModel::remove);
         let last = self.deadlines.len();
         if let Some(moved) = self.deadlines.get(index as usize) {
-            let owner = self.keys.peek_by_mut(moved.hash, |entry| entry.value().deadline as usize == last);
+            let owner =
+                self.keys.peek_by_mut(moved.hash, |entry| entry.value().deadline as usize == last);
             owner.expect("a deadline has a key").value_mut().deadline = index;
         }
         if last < self.deadlines.capacity() / 8 {

@@ -30,8 +30,16 @@ impl Policy {
         Self::AllKeysRandom,
         Self::NoEviction,
     ];
-    pub const NAMES: [&'static str; 8] =
-        ["volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl", "allkeys-lru", "allkeys-lfu", "allkeys-random", "noeviction"];
+    pub const NAMES: [&'static str; 8] = [
+        "volatile-lru",
+        "volatile-lfu",
+        "volatile-random",
+        "volatile-ttl",
+        "allkeys-lru",
+        "allkeys-lfu",
+        "allkeys-random",
+        "noeviction",
+    ];
 
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize]
@@ -82,14 +90,21 @@ impl Keyspace {
 
     fn pick_victim(&mut self, eviction: Eviction) -> Option<DbKey> {
         let is_volatile = eviction.policy.is_volatile();
-        let has_victims = |db: &super::Db| if is_volatile { db.expiring() > 0 } else { !db.keys.is_empty() };
+        let has_victims =
+            |db: &super::Db| if is_volatile { db.expiring() > 0 } else { !db.keys.is_empty() };
         if eviction.policy == Policy::NoEviction || !self.dbs.iter().any(has_victims) {
             return None;
         } else if matches!(eviction.policy, Policy::VolatileRandom | Policy::AllKeysRandom) {
-            let index = (1..).map(|step| (self.eviction_pool.next_db + step) % self.dbs.len()).find(|db| has_victims(&self.dbs[*db]))?;
+            let index = (1..)
+                .map(|step| (self.eviction_pool.next_db + step) % self.dbs.len())
+                .find(|db| has_victims(&self.dbs[*db]))?;
             self.eviction_pool.next_db = index;
             let (db, rng) = (&self.dbs[index], &mut self.context.rng);
-            let entry = if is_volatile { db.owner_of_deadline(rng.usize(..db.expiring())) } else { db.keys.random(rng)? };
+            let entry = if is_volatile {
+                db.owner_of_deadline(rng.usize(..db.expiring()))
+            } else {
+                db.keys.random(rng)?
+            };
             return Some((index, entry.key().into()));
         }
         loop {
@@ -100,7 +115,13 @@ impl Keyspace {
             }
             while let Some((_, (db, key))) = self.eviction_pool.candidates.pop() {
                 // A candidate may have gone, or lost its TTL, since it was sampled.
-                if self.in_db(db, |keyspace| if is_volatile { keyspace.expiry(&key).is_some() } else { keyspace.record(&key).is_some() }) {
+                if self.in_db(db, |keyspace| {
+                    if is_volatile {
+                        keyspace.expiry(&key).is_some()
+                    } else {
+                        keyspace.record(&key).is_some()
+                    }
+                }) {
                     return Some((db, key));
                 }
             }
@@ -108,10 +129,13 @@ impl Keyspace {
     }
 
     fn sample_into_pool(&mut self, index: usize, Eviction { policy, samples, .. }: Eviction) {
-        let (db, rng, pool) = (&self.dbs[index], &mut self.context.rng, &mut self.eviction_pool.candidates);
+        let (db, rng, pool) =
+            (&self.dbs[index], &mut self.context.rng, &mut self.eviction_pool.candidates);
         let sampled: Vec<_> = match db.expiring() {
             _ if !policy.is_volatile() => db.keys.sample(samples, rng).collect(),
-            few if few <= samples => (0..few).map(|deadline| db.owner_of_deadline(deadline)).collect(),
+            few if few <= samples => {
+                (0..few).map(|deadline| db.owner_of_deadline(deadline)).collect()
+            }
             many => (0..samples).map(|_| db.owner_of_deadline(rng.usize(..many))).collect(),
         };
         for entry in sampled {

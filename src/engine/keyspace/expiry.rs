@@ -43,7 +43,10 @@ impl Keyspace {
             self.discard(key, Freeing::Now);
             return false;
         }
-        record.loaded().and_then(Value::soonest_field_expiry).is_none_or(|deadline| !self.is_past(deadline) || self.expire_fields(key))
+        record
+            .loaded()
+            .and_then(Value::soonest_field_expiry)
+            .is_none_or(|deadline| !self.is_past(deadline) || self.expire_fields(key))
     }
 
     /// Leaves the key loaded and free of expired fields, or gone.
@@ -62,9 +65,15 @@ impl Keyspace {
         let (db, target) = (&mut self.dbs[self.selected], self.context.rules.target);
         let record = db.keys.peek_mut(Hashed::new(key)).expect("the key is there").value_mut();
         let before = record.brief(key.len(), &target).heap;
-        let Slot::Loaded(Value::Hash(hash)) = &mut record.slot else { unreachable!("only a loaded hash has field TTLs") };
+        let Slot::Loaded(Value::Hash(hash)) = &mut record.slot else {
+            unreachable!("only a loaded hash has field TTLs")
+        };
         let (soonest, mut expired) = (hash.soonest_expiry().map(|(time, _)| time), Vec::new());
-        while let Some(name) = hash.soonest_expiry().filter(|(time, _)| *time < self.now).map(|(_, name)| name.to_vec()) {
+        while let Some(name) = hash
+            .soonest_expiry()
+            .filter(|(time, _)| *time < self.now)
+            .map(|(_, name)| name.to_vec())
+        {
             hash.remove(&name);
             expired.push(name);
         }
@@ -107,8 +116,11 @@ impl Keyspace {
                 *budget -= usize::from(!self.exists(&key));
             }
         }
-        while *budget > 0 && self.db().field_deadlines.first().is_some_and(|(time, _)| self.is_past(*time)) {
-            let (_, key) = self.dbs[self.selected].field_deadlines.pop_first().expect("there is a first");
+        while *budget > 0
+            && self.db().field_deadlines.first().is_some_and(|(time, _)| self.is_past(*time))
+        {
+            let (_, key) =
+                self.dbs[self.selected].field_deadlines.pop_first().expect("there is a first");
             self.exists(&key);
             *budget -= 1;
         }

@@ -146,7 +146,9 @@ impl Keyspace {
 
     pub fn flush(&mut self, db: usize, freeing: Freeing) {
         let emptied = std::mem::replace(&mut self.dbs[db], Db::new(&self.context.rules.target));
-        self.observers.everything_changed(|(own, key)| *own == db && emptied.keys.peek(Hashed::new(key)).is_some());
+        self.observers.everything_changed(|(own, key)| {
+            *own == db && emptied.keys.peek(Hashed::new(key)).is_some()
+        });
         let keys = emptied.keys.len() as u64;
         self.changes += keys;
         if freeing == Freeing::Later && keys > 0 {
@@ -156,7 +158,9 @@ impl Keyspace {
 
     pub fn swap(&mut self, a: usize, b: usize) {
         let is_in = |db: usize, key: &[u8]| self.dbs[db].keys.peek(Hashed::new(key)).is_some();
-        self.observers.everything_changed(|(db, key)| a != b && [a, b].contains(db) && (is_in(a, key) || is_in(b, key)));
+        self.observers.everything_changed(|(db, key)| {
+            a != b && [a, b].contains(db) && (is_in(a, key) || is_in(b, key))
+        });
         self.dbs.swap(a, b);
         self.changes += 1;
     }

@@ -104,8 +104,12 @@ impl Observers {
 
     /// Whole databases are about to change. `is_affected` says which keys that touches.
     pub(super) fn everything_changed(&mut self, is_affected: impl Fn(&DbKey) -> bool) {
-        self.watched.iter_mut().filter(|(key, _)| is_affected(key)).for_each(|(_, watch)| watch.version += 1);
-        let mut waited: Vec<_> = self.waiting.keys().filter(|key| is_affected(key)).cloned().collect();
+        self.watched
+            .iter_mut()
+            .filter(|(key, _)| is_affected(key))
+            .for_each(|(_, watch)| watch.version += 1);
+        let mut waited: Vec<_> =
+            self.waiting.keys().filter(|key| is_affected(key)).cloned().collect();
         waited.sort();
         waited.into_iter().for_each(|key| self.wake(key));
         self.changes.iter_mut().for_each(|changes| changes.is_overflowing = true);

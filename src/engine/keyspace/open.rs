@@ -7,7 +7,7 @@ use super::record::Slot;
 use super::{Brief, Db, Dump, DumpFile, Keyspace, Usage};
 use crate::encoding::dict::Hashed;
 use crate::engine::{Cancelled, Progress};
-use crate::rdb::{Item, Loader, Plan, RdbError};
+use crate::rdb::{Carried, Item, Loader, Plan, RdbError};
 use crate::resp::word;
 use crate::target::{KeyShape, Rules};
 
@@ -57,7 +57,13 @@ struct Batch {
 impl Keyspace {
     /// Replaces all data with the dump's, or on an error changes nothing. Returns the offset at
     /// which the dump ends.
-    pub fn open_dump(&mut self, file: Arc<DumpFile>, rules: Rules, loading: Loading, progress: &Progress) -> Result<u64, OpenError> {
+    pub fn open_dump(
+        &mut self,
+        file: Arc<DumpFile>,
+        rules: Rules,
+        loading: Loading,
+        progress: &Progress,
+    ) -> Result<u64, OpenError> {
         let (mut scanner, now, databases) = (file.scanner()?, self.now, self.dbs.len());
         let loader = (loading == Loading::Now).then(|| file.loader(&scanner.info, &rules));
         let (sender, batches) = sync_channel(BATCHES_IN_FLIGHT);
@@ -66,11 +72,19 @@ impl Keyspace {
                 let (sender, mut batch) = (sender, Batch::default());
                 // The other end goes away only with an error of its own, which is the one reported.
                 let send = |batch: &mut Batch| {
-                    let next = Batch { expected: None, names: Vec::with_capacity(batch.names.len() * 9 / 8), keys: Vec::with_capacity(batch.keys.len()) };
-                    sender.send(std::mem::replace(batch, next)).map_err(|_| OpenError::from(Cancelled))
+                    let next = Batch {
+                        expected: None,
+                        names: Vec::with_capacity(batch.names.len() * 9 / 8),
+                        keys: Vec::with_capacity(batch.keys.len()),
+                    };
+                    sender
+                        .send(std::mem::replace(batch, next))
+                        .map_err(|_| OpenError::from(Cancelled))
                 };
                 scanner.scan(&rules, |item| match item {
-                    Item::Expect { db, keys } => send(&mut batch).map(|()| batch.expected = Some((db, keys))),
+                    Item::Expect { db, keys } => {
+                        send(&mut batch).map(|()| batch.expected = Some((db, keys)))
+                    }
                     Item::Key(key) => {
                         batch.names.extend_from_slice(key.name);
                         batch.keys.push(Scanned {
@@ -78,18 +92,22 @@ impl Keyspace {
                             hash: Hashed::new(key.name).hash,
                             db: key.db as u32,
                             expires_at: key.expires_at,
-                            usage: Usage::from_access(key.access, now).with_had_ttl(key.expires_at.is_some()),
+                            usage: Usage::from_access(key.access, now)
+                                .with_had_ttl(key.expires_at.is_some()),
                             offset: key.offset,
                             brief: Brief::from(&key.survey.summary),
                             plan: key.survey.plan(),
                         });
-                        let is_full = batch.keys.len() == BATCH_KEYS || key.end - batch.keys[0].offset > BATCH_BYTES;
+                        let is_full = batch.keys.len() == BATCH_KEYS
+                            || key.end - batch.keys[0].offset > BATCH_BYTES;
                         if is_full { send(&mut batch) } else { Ok(()) }
                     }
                 })?;
                 send(&mut batch)
             });
-            let dbs = fill(batches, loader, &rules, databases, |offset| progress.report(offset, file.size()));
+            let dbs = fill(batches, loader, &rules, databases, |offset| {
+                progress.report(offset, file.size())
+            });
             (dbs, scanning.join().expect("the scan does not panic"))
         });
         let dbs = match (dbs, scanned) {
@@ -104,12 +122,36 @@ impl Keyspace {
         Ok(end)
     }
 
-    /// Forgets all data and the dump behind it.
-    pub fn reset(&mut self, rules: Rules) {
+    /// Takes out all data, leaving the keyspace empty.
+    pub fn set_aside(&mut self) -> SetAside {
         self.observers.everything_changed(|_| true);
-        self.dbs.fill_with(|| Db::new(&rules.target));
-        (self.context.rules, self.dump, self.carried) = (rules, None, Vec::new());
+        let (rules, empty) =
+            (self.context.rules, self.dbs.iter().map(|_| Db::new(self.target())).collect());
+        SetAside {
+            dbs: std::mem::replace(&mut self.dbs, empty),
+            dump: self.dump.take(),
+            carried: std::mem::take(&mut self.carried),
+            rules,
+        }
     }
+
+    pub fn restore(&mut self, earlier: SetAside) {
+        self.observers.everything_changed(|_| true);
+        SetAside {
+            dbs: self.dbs,
+            dump: self.dump,
+            carried: self.carried,
+            rules: self.context.rules,
+        } = earlier;
+    }
+}
+
+/// The data that was open, kept until what replaces it has been read in full.
+pub struct SetAside {
+    dbs: Vec<Db>,
+    dump: Option<Arc<Dump>>,
+    carried: Vec<Carried>,
+    rules: Rules,
 }
 
 fn fill(
@@ -121,14 +163,26 @@ fn fill(
 ) -> Result<Vec<Db>, OpenError> {
     let mut dbs: Vec<_> = (0..databases).map(|_| Db::new(&rules.target)).collect();
     for batch in batches {
-        let highest = batch.keys.iter().map(|key| key.db as usize).chain(batch.expected.map(|(db, _)| db)).max();
+        let highest = batch
+            .keys
+            .iter()
+            .map(|key| key.db as usize)
+            .chain(batch.expected.map(|(db, _)| db))
+            .max();
         dbs.resize_with(dbs.len().max(highest.map_or(0, |db| db + 1)), || Db::new(&rules.target));
         batch.expected.into_iter().for_each(|(db, keys)| dbs[db].keys.presize(keys));
         let mut name_start = 0;
         for (index, key) in batch.keys.iter().enumerate() {
-            let (db, name) = (&mut dbs[key.db as usize], Hashed { bytes: &batch.names[name_start..key.name_end], hash: key.hash });
+            let (db, name) = (
+                &mut dbs[key.db as usize],
+                Hashed { bytes: &batch.names[name_start..key.name_end], hash: key.hash },
+            );
             name_start = key.name_end;
-            batch.keys.get(index + LOOKAHEAD).into_iter().for_each(|coming| db.keys.prefetch(coming.hash));
+            batch
+                .keys
+                .get(index + LOOKAHEAD)
+                .into_iter()
+                .for_each(|coming| db.keys.prefetch(coming.hash));
             if db.keys.find_for_insert(name).is_some() {
                 return Err(OpenError::DuplicateKey(word(name.bytes).into_owned()));
             }

@@ -23,7 +23,14 @@ impl From<&Summary> for Brief {
     #[inline]
     fn from(summary: &Summary) -> Self {
         let Summary { kind, encoding, elements, price } = *summary;
-        Self { kind, encoding, elements, is_exact: price.precision == Precision::Exact, usage: price.usage(), heap: price.cost.heap() }
+        Self {
+            kind,
+            encoding,
+            elements,
+            is_exact: price.precision == Precision::Exact,
+            usage: price.usage(),
+            heap: price.cost.heap(),
+        }
     }
 }
 
@@ -53,7 +60,15 @@ impl Slot {
         let Brief { kind, encoding, is_exact, elements, usage, heap } = brief;
         match offset.to_le_bytes() {
             [offset @ .., 0, 0] if elements | usage | heap <= u16::MAX.into() => {
-                Self::Small(SmallStub { offset, elements: elements as u16, usage: usage as u16, heap: heap as u16, kind, encoding, is_exact })
+                Self::Small(SmallStub {
+                    offset,
+                    elements: elements as u16,
+                    usage: usage as u16,
+                    heap: heap as u16,
+                    kind,
+                    encoding,
+                    is_exact,
+                })
             }
             _ => Self::Large(Box::new((offset, brief))),
         }
@@ -87,8 +102,23 @@ impl Record {
             Slot::Loaded(value) => Held::Loaded(value),
             Slot::Large(stub) => Held::Stored { offset: stub.0, brief: stub.1 },
             Slot::Small(stub) => {
-                let SmallStub { offset: [a, b, c, d, e, f], elements, usage, heap, kind, encoding, is_exact } = *stub;
-                let brief = Brief { kind, encoding, is_exact, elements: elements.into(), usage: usage.into(), heap: heap.into() };
+                let SmallStub {
+                    offset: [a, b, c, d, e, f],
+                    elements,
+                    usage,
+                    heap,
+                    kind,
+                    encoding,
+                    is_exact,
+                } = *stub;
+                let brief = Brief {
+                    kind,
+                    encoding,
+                    is_exact,
+                    elements: elements.into(),
+                    usage: usage.into(),
+                    heap: heap.into(),
+                };
                 Held::Stored { offset: u64::from_le_bytes([a, b, c, d, e, f, 0, 0]), brief }
             }
         }

@@ -41,9 +41,18 @@ struct Saver<'a, W> {
 }
 
 impl Keyspace {
-    pub fn write_dump<W: Write>(&self, sink: W, options: SaveOptions, progress: &Progress) -> Result<W, SaveError> {
+    pub fn write_dump<W: Write>(
+        &self,
+        sink: W,
+        options: SaveOptions,
+        progress: &Progress,
+    ) -> Result<W, SaveError> {
         let SaveOptions { compresses, keeps_idle_times, is_log_base } = options;
-        let mut saver = Saver { keyspace: self, writer: Writer::new(Checksummed::new(sink), self.target().profile), keeps_idle_times };
+        let mut saver = Saver {
+            keyspace: self,
+            writer: Writer::new(Checksummed::new(sink), self.target().profile),
+            keeps_idle_times,
+        };
         saver.writer.compresses = compresses;
         saver.writer.begin_dump(self.target().bits(), self.now, self.used_memory(), is_log_base);
         saver.writer.carried(&self.carried, true).map_err(|error| saver.explain(error, None))?;
@@ -68,7 +77,12 @@ impl Keyspace {
                         saver.key(db, entry, record)?;
                         saver.writer.saved_value(bytes);
                     }
-                    _ => saver.value(db, entry, &loader.survey_and_load(offset, entry.value().key_shape(entry.key().len()))?)?,
+                    _ => saver.value(
+                        db,
+                        entry,
+                        &loader
+                            .survey_and_load(offset, entry.value().key_shape(entry.key().len()))?,
+                    )?,
                 }
             }
             dump.file.check_unchanged()?;
@@ -82,7 +96,11 @@ impl Keyspace {
 impl<W: Write> Saver<'_, W> {
     fn key(&mut self, db: &Db, entry: &KeyEntry, record: Record) -> Result<(), SaveError> {
         let access = match entry.value().usage.access(self.keyspace.now) {
-            Access::IdleSeconds(_) if !self.keeps_idle_times && entry.value().loaded().is_some() => Access::Unrecorded,
+            Access::IdleSeconds(_)
+                if !self.keeps_idle_times && entry.value().loaded().is_some() =>
+            {
+                Access::Unrecorded
+            }
             access => access,
         };
         Ok(self.writer.begin_key(entry.key(), db.expiry(entry.value()), access, record)?)
@@ -91,7 +109,10 @@ impl<W: Write> Saver<'_, W> {
     fn value(&mut self, db: &Db, entry: &KeyEntry, value: &Value) -> Result<(), SaveError> {
         let record = self.writer.record_for(value);
         if !record.is_read_by(self.keyspace.target().profile) {
-            return Err(self.explain(WriteError::CannotHold(format!("a value of type {}", value.type_name())), Some(entry.key())));
+            return Err(self.explain(
+                WriteError::CannotHold(format!("a value of type {}", value.type_name())),
+                Some(entry.key()),
+            ));
         }
         self.key(db, entry, record)?;
         self.writer.value(value).map_err(|error| self.explain(error, Some(entry.key())))
@@ -101,7 +122,9 @@ impl<W: Write> Saver<'_, W> {
         let target = self.keyspace.target().profile.name;
         match (error, key) {
             (WriteError::Io(error), _) => error.into(),
-            (WriteError::CannotHold(what), Some(key)) => SaveError::CannotHold { target, what: format!("{}, {what}", word(key)) },
+            (WriteError::CannotHold(what), Some(key)) => {
+                SaveError::CannotHold { target, what: format!("{}, {what}", word(key)) }
+            }
             (WriteError::CannotHold(what), None) => SaveError::CannotHold { target, what },
         }
     }

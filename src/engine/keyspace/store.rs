@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io;
 use std::time::SystemTime;
 
-use super::record::{Held, Record, Slot};
 use super::Keyspace;
+use super::record::{Held, Record, Slot};
 use crate::encoding::dict::Hashed;
 use crate::engine::{Cancelled, Error, Progress, Result};
 use crate::rdb::{DumpInfo, Loader, RdbError, Reader, Scanner};
@@ -89,7 +89,9 @@ impl Keyspace {
     pub fn value_of<'a>(&self, record: &'a Record, name_len: usize) -> Result<Cow<'a, Value>> {
         match record.held() {
             Held::Loaded(value) => Ok(Cow::Borrowed(value)),
-            Held::Stored { offset, .. } => Ok(Cow::Owned(self.backing().loader()?.survey_and_load(offset, record.key_shape(name_len))?)),
+            Held::Stored { offset, .. } => Ok(Cow::Owned(
+                self.backing().loader()?.survey_and_load(offset, record.key_shape(name_len))?,
+            )),
         }
     }
 
@@ -97,12 +99,18 @@ impl Keyspace {
     pub fn summary_of(&self, record: &Record, name_len: usize) -> Result<Summary> {
         match record.held() {
             Held::Loaded(value) => Ok(value.summary(record.key_shape(name_len), self.target())),
-            Held::Stored { offset, .. } => Ok(self.backing().loader()?.survey(offset, record.key_shape(name_len))?.summary),
+            Held::Stored { offset, .. } => {
+                Ok(self.backing().loader()?.survey(offset, record.key_shape(name_len))?.summary)
+            }
         }
     }
 
     /// Shows `visit` the full price of every key, reading the dump in file order.
-    pub fn summarise_all(&self, progress: &Progress, mut visit: impl FnMut(usize, &[u8], &Summary)) -> Result {
+    pub fn summarise_all(
+        &self,
+        progress: &Progress,
+        mut visit: impl FnMut(usize, &[u8], &Summary),
+    ) -> Result {
         for (index, db) in self.dbs.iter().enumerate() {
             let (loaded, stored) = db.by_origin();
             for entry in loaded {
@@ -112,7 +120,11 @@ impl Keyspace {
             let mut loader = dump.loader()?;
             for (offset, entry) in stored {
                 progress.report(offset, dump.file.size)?;
-                visit(index, entry.key(), &loader.survey(offset, entry.value().key_shape(entry.key().len()))?.summary);
+                visit(
+                    index,
+                    entry.key(),
+                    &loader.survey(offset, entry.value().key_shape(entry.key().len()))?.summary,
+                );
             }
         }
         Ok(())
@@ -133,12 +145,18 @@ impl Keyspace {
         let Some(dump) = self.dump.clone() else { return Ok(()) };
         let mut loader = dump.loader()?;
         for index in 0..self.dbs.len() {
-            let stored: Vec<_> = self.dbs[index].by_origin().1.into_iter().map(|(offset, entry)| (offset, entry.hashed().hash)).collect();
+            let stored: Vec<_> = self.dbs[index]
+                .by_origin()
+                .1
+                .into_iter()
+                .map(|(offset, entry)| (offset, entry.hashed().hash))
+                .collect();
             for (offset, hash) in stored {
                 progress.report(offset, dump.file.size)?;
                 let is_it = |entry: &super::KeyEntry| matches!(entry.value().held(), Held::Stored { offset: own, .. } if own == offset);
                 let entry = self.dbs[index].keys.peek_by(hash, is_it).expect("it was just listed");
-                let (key, shape) = (entry.key().to_vec(), entry.value().key_shape(entry.key().len()));
+                let (key, shape) =
+                    (entry.key().to_vec(), entry.value().key_shape(entry.key().len()));
                 let value = loader.survey_and_load(offset, shape)?;
                 self.in_db(index, |keyspace| keyspace.install(Hashed { bytes: &key, hash }, value));
             }

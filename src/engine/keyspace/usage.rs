@@ -36,15 +36,22 @@ fn minutes(now: i64) -> u16 {
 impl Usage {
     #[inline]
     pub fn new(now: i64, lfu: Option<Lfu>) -> Self {
-        Self::from_access(if lfu.is_some() { Access::Frequency(FIRST_COUNT) } else { Access::IdleSeconds(0) }, now)
+        Self::from_access(
+            if lfu.is_some() { Access::Frequency(FIRST_COUNT) } else { Access::IdleSeconds(0) },
+            now,
+        )
     }
 
     #[inline]
     pub fn from_access(access: Access, now: i64) -> Self {
         Self(match access {
             Access::Unrecorded => IS_UNRECORDED | seconds(now),
-            Access::IdleSeconds(idle) => seconds(now).wrapping_sub(idle.min(STAMP.into()) as u32) & STAMP,
-            Access::Frequency(count) => IS_FREQUENCY | u32::from(minutes(now)) << 8 | u32::from(count),
+            Access::IdleSeconds(idle) => {
+                seconds(now).wrapping_sub(idle.min(STAMP.into()) as u32) & STAMP
+            }
+            Access::Frequency(count) => {
+                IS_FREQUENCY | u32::from(minutes(now)) << 8 | u32::from(count)
+            }
         })
     }
 
@@ -62,7 +69,11 @@ impl Usage {
     }
 
     pub fn idle_seconds(self, now: i64) -> u64 {
-        if self.0 & IS_FREQUENCY == 0 { (seconds(now).wrapping_sub(self.0) & STAMP).into() } else { 60 * self.idle_minutes(now) }
+        if self.0 & IS_FREQUENCY == 0 {
+            (seconds(now).wrapping_sub(self.0) & STAMP).into()
+        } else {
+            60 * self.idle_minutes(now)
+        }
     }
 
     pub fn frequency(self, now: i64, lfu: Lfu) -> u8 {
@@ -81,7 +92,8 @@ impl Usage {
     pub(super) fn touch(&mut self, now: i64, lfu: Option<Lfu>, rng: &mut Rng) {
         let access = lfu.map_or(Access::IdleSeconds(0), |lfu| {
             let count = self.frequency(now, lfu);
-            let rises = rng.u64(..=u64::from(count.saturating_sub(FIRST_COUNT)) * lfu.log_factor) == 0;
+            let rises =
+                rng.u64(..=u64::from(count.saturating_sub(FIRST_COUNT)) * lfu.log_factor) == 0;
             Access::Frequency(count.saturating_add(rises.into()))
         });
         *self = Self::from_access(access, now).with_had_ttl(self.had_ttl());

@@ -41,7 +41,8 @@ pub fn packed_fields(pack: &Pack, at: Offset, stride: usize) -> impl Iterator<It
     let mut elements = pack.between(at, pack.end());
     std::iter::from_fn(move || {
         let (name, value) = (elements.next()?, elements.next()?);
-        let expires_at = if stride == 3 { elements.next()?.as_int().filter(|time| *time != 0) } else { None };
+        let expires_at =
+            if stride == 3 { elements.next()?.as_int().filter(|time| *time != 0) } else { None };
         Some(Field { name, value, expires_at })
     })
 }
@@ -50,7 +51,8 @@ pub fn packed_fields(pack: &Pack, at: Offset, stride: usize) -> impl Iterator<It
 pub fn insert_triple(pack: &mut Pack, field: Field) {
     let mut at = pack.end();
     if let Some(time) = field.expires_at {
-        let earlier = packed_fields(pack, pack.start(), 3).take_while(|other| other.expires_at.is_some_and(|other| other < time));
+        let earlier = packed_fields(pack, pack.start(), 3)
+            .take_while(|other| other.expires_at.is_some_and(|other| other < time));
         at = pack.seek(3 * earlier.count());
     }
     for element in [Element::Int(field.expires_at.unwrap_or(0)), field.value, field.name] {
@@ -60,7 +62,11 @@ pub fn insert_triple(pack: &mut Pack, field: Field) {
 
 impl HashTable {
     pub fn field<'a>(&self, entry: &'a Entry<FieldValue>) -> Field<'a> {
-        Field { name: Element::Bytes(entry.key()), value: Element::Bytes(entry.value().bytes()), expires_at: self.expiry(entry.key()) }
+        Field {
+            name: Element::Bytes(entry.key()),
+            value: Element::Bytes(entry.value().bytes()),
+            expires_at: self.expiry(entry.key()),
+        }
     }
 }
 
@@ -105,8 +111,12 @@ impl Hash {
     pub fn shape(&self) -> Shape<'_> {
         match self {
             Self::Packed(pack) => Shape::Compact { kind: Compact::Pack, bytes: pack.byte_len() },
-            Self::PackedWithTtls(pack) => Shape::Compact { kind: Compact::PackWithTtls, bytes: pack.byte_len() },
-            Self::Table(table) => table.fields.shape(TableKind::Hash(table.ttls.as_ref().map(|ttls| &ttls.index))),
+            Self::PackedWithTtls(pack) => {
+                Shape::Compact { kind: Compact::PackWithTtls, bytes: pack.byte_len() }
+            }
+            Self::Table(table) => {
+                table.fields.shape(TableKind::Hash(table.ttls.as_ref().map(|ttls| &ttls.index)))
+            }
         }
     }
 
@@ -127,14 +137,18 @@ impl Hash {
     pub fn peek(&self, name: &[u8]) -> Option<Field<'_>> {
         match self.layout() {
             Ok((pack, stride)) => packed_fields(pack, pack.find(name, stride)?, stride).next(),
-            Err(table) => table.fields.dict().peek(Hashed::new(name)).map(|entry| table.field(entry)),
+            Err(table) => {
+                table.fields.dict().peek(Hashed::new(name)).map(|entry| table.field(entry))
+            }
         }
     }
 
     #[inline]
     pub fn get(&mut self, name: &[u8]) -> Option<Element<'_>> {
         match self {
-            Self::Table(table) => table.fields.find(Hashed::new(name)).map(|value| Element::Bytes(value.bytes())),
+            Self::Table(table) => {
+                table.fields.find(Hashed::new(name)).map(|value| Element::Bytes(value.bytes()))
+            }
             _ => self.peek(name).map(|field| field.value),
         }
     }
@@ -142,7 +156,9 @@ impl Hash {
     /// A field of a hash that is not empty.
     pub fn random(&self, rng: &mut Rng) -> Field<'_> {
         let picked = match self.layout() {
-            Ok((pack, stride)) => packed_fields(pack, pack.seek(stride * rng.usize(..self.len())), stride).next(),
+            Ok((pack, stride)) => {
+                packed_fields(pack, pack.seek(stride * rng.usize(..self.len())), stride).next()
+            }
             Err(table) => table.fields.dict().random(rng).map(|entry| table.field(entry)),
         };
         picked.expect("the hash is not empty")
@@ -153,9 +169,15 @@ impl Hash {
         let rules = &context.rules;
         if let Self::Table(table) = self {
             table.fields.prefetch(pairs.iter().map(|pair| pair[0]));
-        } else if let Some(cause) = Cause::over(Limit::HashEntries, pairs.len(), rules).filter(|_| rules.profile().plans_for_commands) {
+        } else if let Some(cause) = Cause::over(Limit::HashEntries, pairs.len(), rules)
+            .filter(|_| rules.profile().plans_for_commands)
+        {
             self.make_table(cause, context).fields.presize(pairs.len());
-        } else if let Some(cause) = pairs.as_flattened().iter().find_map(|text| Cause::over(Limit::HashValue, text.len(), rules)) {
+        } else if let Some(cause) = pairs
+            .as_flattened()
+            .iter()
+            .find_map(|text| Cause::over(Limit::HashValue, text.len(), rules))
+        {
             self.make_table(cause, context);
         }
         pairs.iter().filter(|[name, value]| self.set(name, value, Ttl::Clear, context)).count()
@@ -167,24 +189,36 @@ impl Hash {
             Ok(packed) => packed,
             Err(table) => {
                 let name = Hashed::new(name);
-                let is_known = !context.rules.profile().plans_for_commands && table.fields.find(name).is_some();
+                let is_known = !context.rules.profile().plans_for_commands
+                    && table.fields.find(name).is_some();
                 let is_new = !is_known && table.insert(name, value, None);
                 if !is_new {
-                    table.rewrite(name, Some(value), table.expiry(name.bytes).filter(|_| ttl == Ttl::Keep));
+                    table.rewrite(
+                        name,
+                        Some(value),
+                        table.expiry(name.bytes).filter(|_| ttl == Ttl::Keep),
+                    );
                 }
                 return is_new;
             }
         };
-        if let Some(cause) = Cause::over(Limit::HashValue, name.len().max(value.len()), &context.rules) {
+        if let Some(cause) =
+            Cause::over(Limit::HashValue, name.len().max(value.len()), &context.rules)
+        {
             self.make_table(cause, context);
             return self.set(name, value, ttl, context);
         }
         let found = pack.find(name, stride);
         match found {
             Some(at) => pack.replace(pack.next(at), Element::Bytes(value)),
-            None => [Element::Bytes(name), Element::Bytes(value), Element::Int(0)][..stride].iter().for_each(|element| pack.push_back(*element)),
+            None => [Element::Bytes(name), Element::Bytes(value), Element::Int(0)][..stride]
+                .iter()
+                .for_each(|element| pack.push_back(*element)),
         }
-        if stride == 3 && ttl == Ttl::Clear && self.peek(name).is_some_and(|field| field.expires_at.is_some()) {
+        if stride == 3
+            && ttl == Ttl::Clear
+            && self.peek(name).is_some_and(|field| field.expires_at.is_some())
+        {
             self.set_expiry(name, None, context);
         }
         if let Some(cause) = Cause::over(Limit::HashEntries, self.len(), &context.rules) {
@@ -195,7 +229,9 @@ impl Hash {
 
     pub fn remove(&mut self, name: &[u8]) -> bool {
         match self.layout_mut() {
-            Ok((pack, stride)) => pack.find(name, stride).map(|at| pack.remove(at, stride)).is_some(),
+            Ok((pack, stride)) => {
+                pack.find(name, stride).map(|at| pack.remove(at, stride)).is_some()
+            }
             Err(table) => table.remove(name),
         }
     }
@@ -207,10 +243,16 @@ impl Hash {
             self.make_table(Cause::FieldTtl, context);
             return;
         }
-        *self = context.convert(Encoding::Listpack.name(), Encoding::ListpackEx.name(), Cause::FieldTtl, |_| {
-            let triples = pack.iter().pairs().flat_map(|(name, value)| [name, value, Element::Int(0)]);
-            Self::PackedWithTtls(Box::new(Pack::from_elements(pack.format(), triples)))
-        });
+        *self = context.convert(
+            Encoding::Listpack.name(),
+            Encoding::ListpackEx.name(),
+            Cause::FieldTtl,
+            |_| {
+                let triples =
+                    pack.iter().pairs().flat_map(|(name, value)| [name, value, Element::Int(0)]);
+                Self::PackedWithTtls(Box::new(Pack::from_elements(pack.format(), triples)))
+            },
+        );
     }
 
     /// Sets or clears the TTL of a field that is there.
@@ -222,7 +264,10 @@ impl Hash {
                 let at = pack.find(name, stride).expect("the field is there");
                 let value = pack.get(pack.next(at)).to_vec();
                 pack.remove(at, stride);
-                insert_triple(pack, Field { name: Element::Bytes(name), value: Element::Bytes(&value), expires_at });
+                insert_triple(
+                    pack,
+                    Field { name: Element::Bytes(name), value: Element::Bytes(&value), expires_at },
+                );
             }
         }
     }
@@ -232,7 +277,9 @@ impl Hash {
     pub fn soonest_expiry(&self) -> Option<(i64, Element<'_>)> {
         match self {
             Self::Packed(_) => None,
-            Self::PackedWithTtls(pack) => packed_fields(pack, pack.start(), 3).next().and_then(|field| Some((field.expires_at?, field.name))),
+            Self::PackedWithTtls(pack) => packed_fields(pack, pack.start(), 3)
+                .next()
+                .and_then(|field| Some((field.expires_at?, field.name))),
             Self::Table(table) => table.soonest().map(|(time, name)| (time, Element::Bytes(name))),
         }
     }
@@ -244,7 +291,13 @@ impl Hash {
             if context.rules.profile().presizes_hashes {
                 table.fields.presize(self.len());
             }
-            self.iter().for_each(|field| _ = table.insert(Hashed::new(&field.name.text()), &field.value.text(), field.expires_at));
+            self.iter().for_each(|field| {
+                _ = table.insert(
+                    Hashed::new(&field.name.text()),
+                    &field.value.text(),
+                    field.expires_at,
+                )
+            });
             Self::Table(Box::new(table))
         });
         self.layout_mut().expect_err("just converted")

@@ -26,7 +26,13 @@ impl Ttls {
             ttls.index.remove(time);
         }
         if let Some(time) = expires_at {
-            let empty = || Box::new(Self { by_field: BTreeMap::new(), by_time: BTreeSet::new(), index: FieldIndex::new(target) });
+            let empty = || {
+                Box::new(Self {
+                    by_field: BTreeMap::new(),
+                    by_time: BTreeSet::new(),
+                    index: FieldIndex::new(target),
+                })
+            };
             let ttls = ttls.get_or_insert_with(empty);
             ttls.by_field.insert(field.into(), time);
             ttls.by_time.insert((time, field.into()));
@@ -78,7 +84,12 @@ impl HashTable {
         let target = self.fields.target;
         let block = self.fields.peek_mut(field).expect("the field is there");
         let (before, old_len) = (cost(&target, field.bytes, block), block.bytes().len());
-        let room = target.room_after(field.bytes.len(), (old_len, *block.header()), value.map_or(old_len, <[u8]>::len), expires_at.is_some());
+        let room = target.room_after(
+            field.bytes.len(),
+            (old_len, *block.header()),
+            value.map_or(old_len, <[u8]>::len),
+            expires_at.is_some(),
+        );
         match value {
             Some(value) => *block = Block::new(room, value),
             None => *block.header_mut() = room,
@@ -117,8 +128,16 @@ impl HashTableBuilder {
     }
 
     #[inline]
-    pub fn push(&mut self, field: &[u8], value: &[u8], expires_at: Option<i64>) -> Result<(), Duplicate> {
-        let (target, value) = (*self.fields.target(), Block::new(FieldRoom { spare: 0, ttl: expires_at.is_some() }, value));
+    pub fn push(
+        &mut self,
+        field: &[u8],
+        value: &[u8],
+        expires_at: Option<i64>,
+    ) -> Result<(), Duplicate> {
+        let (target, value) = (
+            *self.fields.target(),
+            Block::new(FieldRoom { spare: 0, ttl: expires_at.is_some() }, value),
+        );
         if expires_at.is_some() {
             Ttls::set(&mut self.ttls, field, expires_at, target);
         }

@@ -40,7 +40,8 @@ pub struct StreamEntry<'a> {
 impl<'a> StreamEntry<'a> {
     pub fn fields(&self) -> impl Iterator<Item = (Element<'a>, Element<'a>)> + use<'a> {
         let (mut names, mut body) = (self.names.clone(), self.body.clone());
-        (0..self.field_count).map_while(move |_| names.as_mut().unwrap_or(&mut body).next().zip(body.next()))
+        (0..self.field_count)
+            .map_while(move |_| names.as_mut().unwrap_or(&mut body).next().zip(body.next()))
     }
 }
 
@@ -62,8 +63,13 @@ struct Head<'a> {
 
 impl StreamBlock {
     pub(super) fn new(master: StreamId, pairs: &[[&[u8]; 2]], reserve: usize) -> Self {
-        let mut pack = Pack::with_capacity(PackFormat::Listpack, reserve.saturating_sub(PackFormat::Listpack.empty_bytes()));
-        [0, 0, pairs.len() as i64].into_iter().for_each(|count| pack.push_back(Element::Int(count)));
+        let mut pack = Pack::with_capacity(
+            PackFormat::Listpack,
+            reserve.saturating_sub(PackFormat::Listpack.empty_bytes()),
+        );
+        [0, 0, pairs.len() as i64]
+            .into_iter()
+            .for_each(|count| pack.push_back(Element::Int(count)));
         pairs.iter().for_each(|[name, _]| pack.push_back(Element::Bytes(name)));
         pack.push_back(Element::Int(0));
         Self { master, pack, reserve }
@@ -89,24 +95,39 @@ impl StreamBlock {
 
     fn read_head(&self) -> Option<Head<'_>> {
         let mut elements = self.pack.iter();
-        let (live, deleted, field_count) = (read_count(&mut elements)?, read_count(&mut elements)?, read_count(&mut elements)?);
+        let (live, deleted, field_count) =
+            (read_count(&mut elements)?, read_count(&mut elements)?, read_count(&mut elements)?);
         let names = elements.clone();
-        (elements.nth(field_count)? == Element::Int(0)).then_some(Head { live, deleted, field_count, names, entries: elements })
+        (elements.nth(field_count)? == Element::Int(0)).then_some(Head {
+            live,
+            deleted,
+            field_count,
+            names,
+            entries: elements,
+        })
     }
 
     fn head(&self) -> Head<'_> {
         self.read_head().expect("a block is checked on entry")
     }
 
-    fn read_entry<'a>(&self, head: &Head<'a>, elements: &mut Elements<'a>) -> Option<StreamEntry<'a>> {
+    fn read_entry<'a>(
+        &self,
+        head: &Head<'a>,
+        elements: &mut Elements<'a>,
+    ) -> Option<StreamEntry<'a>> {
         let (at, flags) = (elements.offset(), read_int(elements)?);
         let ms = self.master.ms.wrapping_add_signed(read_int(elements)?);
         let id = StreamId { ms, seq: self.master.seq.wrapping_add_signed(read_int(elements)?) };
         let names = (flags & SAME_FIELDS != 0).then(|| head.names.clone());
         let field_count = if names.is_some() { head.field_count } else { read_count(elements)? };
-        let (body, stored) = (elements.clone(), if names.is_some() { field_count } else { field_count.checked_mul(2)? });
+        let (body, stored) = (
+            elements.clone(),
+            if names.is_some() { field_count } else { field_count.checked_mul(2)? },
+        );
         let count = elements.nth(stored)?.as_int()?;
-        let entry = StreamEntry { id, is_deleted: flags & DELETED != 0, field_count, at, body, names };
+        let entry =
+            StreamEntry { id, is_deleted: flags & DELETED != 0, field_count, at, body, names };
         (count == (stored + 3 + usize::from(entry.names.is_none())) as i64).then_some(entry)
     }
 
@@ -132,15 +153,21 @@ impl StreamBlock {
     /// The numbers of live and of deleted entries.
     pub fn counts(&self) -> (usize, usize) {
         let mut elements = self.pack.iter();
-        read_count(&mut elements).zip(read_count(&mut elements)).expect("a block is checked on entry")
+        read_count(&mut elements)
+            .zip(read_count(&mut elements))
+            .expect("a block is checked on entry")
     }
 
     pub(super) fn append(&mut self, id: StreamId, pairs: &[[&[u8]; 2]]) {
         let Head { live, field_count, names, .. } = self.head();
-        let same = field_count == pairs.len() && names.zip(pairs).all(|(name, pair)| Needle::new(pair[0]).matches(name));
+        let same = field_count == pairs.len()
+            && names.zip(pairs).all(|(name, pair)| Needle::new(pair[0]).matches(name));
         self.set_int(self.pack.start(), live as i64 + 1);
         let pack = &mut self.pack;
-        let differences = [id.ms.wrapping_sub(self.master.ms) as i64, id.seq.wrapping_sub(self.master.seq) as i64];
+        let differences = [
+            id.ms.wrapping_sub(self.master.ms) as i64,
+            id.seq.wrapping_sub(self.master.seq) as i64,
+        ];
         pack.push_back(Element::Int(if same { SAME_FIELDS } else { 0 }));
         differences.into_iter().for_each(|difference| pack.push_back(Element::Int(difference)));
         if same {
@@ -149,12 +176,19 @@ impl StreamBlock {
             pack.push_back(Element::Int(pairs.len() as i64));
             pairs.as_flattened().iter().for_each(|text| pack.push_back(Element::Bytes(text)));
         }
-        pack.push_back(Element::Int(if same { pairs.len() + 3 } else { 2 * pairs.len() + 4 } as i64));
+        pack.push_back(Element::Int(
+            if same { pairs.len() + 3 } else { 2 * pairs.len() + 4 } as i64
+        ));
     }
 
     /// Flags the first `limit` live entries that `is_doomed` picks, and returns how many.
     pub(super) fn delete(&mut self, limit: usize, is_doomed: impl Fn(StreamId) -> bool) -> usize {
-        let doomed: Vec<_> = self.entries().filter(|entry| !entry.is_deleted && is_doomed(entry.id)).take(limit).map(|entry| entry.at).collect();
+        let doomed: Vec<_> = self
+            .entries()
+            .filter(|entry| !entry.is_deleted && is_doomed(entry.id))
+            .take(limit)
+            .map(|entry| entry.at)
+            .collect();
         for at in doomed.iter().rev() {
             self.set_int(*at, self.pack.get(*at).as_int().unwrap_or(0) | DELETED);
         }

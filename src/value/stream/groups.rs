@@ -42,7 +42,11 @@ pub struct Group {
 
 impl Group {
     /// The pending entries from `first` on, of one consumer or of all.
-    pub fn pending_from<'a>(&'a self, first: StreamId, consumer: Option<&'a Consumer>) -> impl Iterator<Item = &'a Pending> {
+    pub fn pending_from<'a>(
+        &'a self,
+        first: StreamId,
+        consumer: Option<&'a Consumer>,
+    ) -> impl Iterator<Item = &'a Pending> {
         let seek = move |id: StreamId| match consumer {
             Some(consumer) => self.pending.get(&consumer.pending.ceiling(&id.key())?.key()),
             None => self.pending.ceiling(&id.key()),
@@ -92,13 +96,22 @@ impl GroupEditor<'_> {
             return false;
         }
         self.meter.bookkeeping += self.meter.target().stream_consumer(name.len());
-        let consumer = Consumer { name: name.into(), seen_at: now, active_at: -1, pending: Rax::new(&mut self.meter.tree(Tree::Ids)) };
+        let consumer = Consumer {
+            name: name.into(),
+            seen_at: now,
+            active_at: -1,
+            pending: Rax::new(&mut self.meter.tree(Tree::Ids)),
+        };
         self.group.consumers.insert(name, consumer, &mut self.meter.tree(Tree::Names));
         true
     }
 
     pub fn mark_active(&mut self, name: &[u8], time: i64) {
-        self.group.consumers.get_mut(name).into_iter().for_each(|consumer| consumer.active_at = time);
+        self.group
+            .consumers
+            .get_mut(name)
+            .into_iter()
+            .for_each(|consumer| consumer.active_at = time);
     }
 
     /// Returns how many entries the consumer had pending, which go with it.
@@ -111,13 +124,23 @@ impl GroupEditor<'_> {
     }
 
     /// Records a delivery to a consumer that exists, taking the entry from whoever had it.
-    pub fn assign(&mut self, id: StreamId, consumer: Option<&[u8]>, delivered_at: i64, deliveries: u64) {
+    pub fn assign(
+        &mut self,
+        id: StreamId,
+        consumer: Option<&[u8]>,
+        delivered_at: i64,
+        deliveries: u64,
+    ) {
         let ids = &mut self.meter.tree(Tree::Ids);
         let owner = consumer.and_then(|name| self.group.consumers.get_mut(name)).map(|owner| {
             owner.pending.insert(&id.key(), id, ids);
             Arc::clone(&owner.name)
         });
-        match self.group.pending.insert(&id.key(), Pending { id, consumer: owner, delivered_at, deliveries }, ids) {
+        match self.group.pending.insert(
+            &id.key(),
+            Pending { id, consumer: owner, delivered_at, deliveries },
+            ids,
+        ) {
             Some(earlier) if earlier.consumer.as_deref() != consumer => self.disown(&earlier),
             Some(_) => {}
             None => {
@@ -128,7 +151,10 @@ impl GroupEditor<'_> {
     }
 
     pub fn acknowledge(&mut self, id: StreamId) -> bool {
-        let Some(pending) = self.group.pending.remove(&id.key(), &mut self.meter.tree(Tree::Ids)) else { return false };
+        let Some(pending) = self.group.pending.remove(&id.key(), &mut self.meter.tree(Tree::Ids))
+        else {
+            return false;
+        };
         self.disown(&pending);
         self.meter.bookkeeping -= self.meter.target().stream_pending();
         self.index.remove(id, self.meter);
@@ -136,14 +162,18 @@ impl GroupEditor<'_> {
     }
 
     fn disown(&mut self, pending: &Pending) {
-        if let Some(owner) = pending.consumer.as_ref().and_then(|name| self.group.consumers.get_mut(name)) {
+        if let Some(owner) =
+            pending.consumer.as_ref().and_then(|name| self.group.consumers.get_mut(name))
+        {
             owner.pending.remove(&pending.id.key(), &mut self.meter.tree(Tree::Ids));
         }
     }
 
     /// Takes everything the group holds off the stream's price.
     pub(super) fn retire(&mut self) {
-        while let Some(name) = self.group.consumers.first().map(|consumer| Arc::clone(&consumer.name)) {
+        while let Some(name) =
+            self.group.consumers.first().map(|consumer| Arc::clone(&consumer.name))
+        {
             self.remove_consumer(&name);
         }
         while let Some(id) = self.group.pending.first().map(|pending| pending.id) {

@@ -1,0 +1,70 @@
+//! Reads the command line, and picks a front end or runs a subcommand.
+
+mod batch;
+mod interactive;
+mod options;
+mod progress;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::engine::{Config, Surroundings};
+use crate::heap::Jemalloc;
+use crate::session::{Clock, Output, Session, Sink, TargetChoice};
+use crate::value::Stopwatch;
+use options::{Cli, Command};
+
+const COMMAND_FAILED: u8 = 1;
+const UNUSABLE_INPUT: u8 = 2;
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = match cli.command {
+        Some(Command::Keys(options)) => batch::keys(options).map(|()| 0),
+        Some(Command::Report(options)) => batch::report(options).map(|()| 0),
+        None => interactive::run(cli.session, &cli.model),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        // A reader that has seen enough is no fault.
+        if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        {
+            return 0;
+        }
+        tell(&format!("{error:#}"));
+        UNUSABLE_INPUT
+    }))
+}
+
+fn tell(message: &str) {
+    // With standard error gone there is nowhere left to complain.
+    let _ = writeln!(io::stderr(), "keyglass: {message}");
+}
+
+fn new_session(choice: TargetChoice, config: Config, seed: Option<u64>) -> Result<Session> {
+    let surroundings = Surroundings {
+        seed: seed.unwrap_or_else(|| fastrand::u64(..)),
+        stopwatch: Stopwatch::REAL,
+        heap: Box::new(Jemalloc),
+    };
+    Session::new(choice, config, surroundings, choice.clock.unwrap_or(Clock::WALL))
+}
+
+/// Keeps what start-up has to say until there is somewhere to say it.
+struct Notices(Vec<String>);
+
+impl Sink for Notices {
+    fn emit(&mut self, output: Output) {
+        if let Output::Notice(text) = output {
+            self.0.push(text.into());
+        }
+    }
+
+    fn is_interactive(&self) -> bool {
+        false
+    }
+}

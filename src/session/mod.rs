@@ -1,0 +1,237 @@
+//! One path for every front end: a typed line becomes a command or a dot-command, and then
+//! output. It knows no terminals or sockets.
+
+mod append_log;
+pub mod assist;
+mod clock;
+mod core;
+mod dot;
+mod open;
+mod repeat;
+mod replay;
+mod script;
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+pub use self::core::Core;
+pub use clock::Clock;
+pub use dot::{DOT_COMMANDS, DotCommand};
+pub use open::{Opened, TargetChoice};
+pub use script::ScriptOutcome;
+
+use crate::engine::keyspace::{DbKey, Event};
+use crate::engine::{Cancelled, ClientHandle, Config, Engine, Origin, Surroundings};
+use crate::resp::{Args, displayable, split_words, without_comment, without_prompt};
+
+/// How long a wait may go without looking for a cancellation.
+const WAIT_SLICE: Duration = Duration::from_millis(20);
+
+pub enum Output<'a> {
+    /// One reply, as RESP.
+    Reply(&'a [u8]),
+    /// What a dot-command has to show.
+    Text(&'a str),
+    Event(&'a Event),
+    Notice(&'a str),
+    /// A line that could not be run.
+    Failure(&'a str),
+}
+
+pub trait Sink {
+    fn emit(&mut self, output: Output);
+
+    /// A line of a script failed. The reply or failure itself has been emitted already.
+    fn failed_at(&mut self, _place: &str, _message: &str) {}
+
+    /// Called now and then during a long line, so that a screen can keep up.
+    fn pulse(&mut self, _core: &mut Core) {}
+
+    /// Whether anyone could end a wait by pressing a key.
+    fn is_interactive(&self) -> bool;
+}
+
+/// Other clients, who are served whenever the console is not running a command.
+pub trait Guests: Send {
+    /// Serves whoever is ready, waiting at most `timeout` for someone to be.
+    fn serve(&mut self, core: &mut Core, timeout: Duration) -> Result<()>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Done,
+    Failed(String),
+    Quit,
+}
+
+pub struct Session {
+    pub core: Core,
+    pub guests: Option<Box<dyn Guests>>,
+    pub opened: Option<Opened>,
+    /// The key that the last typed command named.
+    pub last_key: Option<DbKey>,
+    choice: TargetChoice,
+    console: ClientHandle,
+    /// How many scripts are reading each other.
+    script_depth: usize,
+}
+
+impl Session {
+    pub fn new(
+        choice: TargetChoice,
+        config: Config,
+        surroundings: Surroundings,
+        clock: Clock,
+    ) -> Result<Self> {
+        let mut engine = Engine::new(choice.without_dump()?, config, surroundings);
+        engine.set_time(clock.micros());
+        engine.mark_saved();
+        let console = engine.connect(Origin::Console);
+        Ok(Self {
+            core: Core::new(engine, clock),
+            guests: None,
+            opened: None,
+            last_key: None,
+            choice,
+            console,
+            script_depth: 0,
+        })
+    }
+
+    pub fn db(&self) -> usize {
+        self.core.engine.client(self.console).db
+    }
+
+    /// Such as `keyglass[2](TX)> `.
+    pub fn prompt(&self, name: &str) -> String {
+        let db = if self.db() == 0 { String::new() } else { format!("[{}]", self.db()) };
+        format!(
+            "{name}{db}{}> ",
+            if self.core.engine.client(self.console).in_transaction() { "(TX)" } else { "" }
+        )
+    }
+
+    /// Runs a line that a person typed. An error means that the session cannot go on.
+    pub fn run_line(&mut self, line: &[u8], sink: &mut dyn Sink) -> Result<Outcome> {
+        let (line, mut args) = (without_comment(without_prompt(line)), Args::default());
+        let outcome = match split_words(line, &mut args) {
+            Err(error) => fail(error.to_string(), sink),
+            Ok(()) => args.with(line, |args| self.run_words(args, sink))?,
+        };
+        self.core.commit()?;
+        Ok(outcome)
+    }
+
+    #[inline]
+    fn run_words(&mut self, args: &[&[u8]], sink: &mut dyn Sink) -> Result<Outcome> {
+        match args {
+            [] => Ok(Outcome::Done),
+            [[b'.', ..], ..] => self.run_dot(args, sink),
+            _ => {
+                let events = self.core.engine.keyspace.observers.last_event();
+                self.execute(args, sink)?;
+                Ok(self.deliver(args, events, sink))
+            }
+        }
+    }
+
+    /// Runs a command to its end, and leaves the reply with the console's client.
+    #[inline]
+    fn execute(&mut self, args: &[&[u8]], sink: &mut dyn Sink) -> Result<()> {
+        self.core.execute(self.console, args);
+        while self.core.engine.client(self.console).is_blocked() {
+            let engine = &mut self.core.engine;
+            if engine.server.progress.is_cancelled() {
+                engine.unblock(self.console, Some(Cancelled.into()));
+            } else if engine.client(self.console).waits_for_ever()
+                && self.guests.is_none()
+                && !sink.is_interactive()
+            {
+                engine.unblock(self.console, Some("ERR this would wait for ever: there is no timeout, and no other client to wake it".into()));
+            } else {
+                sink.pulse(&mut self.core);
+                self.idle(WAIT_SLICE)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Hands on the waiting reply, and the conversions after event number `events`.
+    #[inline]
+    fn deliver(&mut self, args: &[&[u8]], events: u64, sink: &mut dyn Sink) -> Outcome {
+        /// A `.repeat` can cause thousands.
+        const MAX_SHOWN: usize = 5;
+        let client = self.core.engine.client_mut(self.console);
+        let outcome = match client.reply.bytes.split_first() {
+            _ if std::mem::take(&mut client.is_closing) => Outcome::Quit,
+            Some((b'-', text)) => Outcome::Failed(displayable(text.trim_ascii_end())),
+            _ => Outcome::Done,
+        };
+        if !client.reply.bytes.is_empty() {
+            sink.emit(Output::Reply(&client.reply.bytes));
+        }
+        client.reply.clear();
+        if sink.is_interactive() {
+            let first_key = client
+                .last_command()
+                .and_then(|command| command.key_indexes(args)?.first().copied());
+            self.last_key =
+                first_key.map(|index| (client.db, args[index].into())).or(self.last_key.take());
+        }
+        let engine = &mut self.core.engine;
+        engine
+            .server
+            .printed
+            .take()
+            .into_iter()
+            .for_each(|text| sink.emit(Output::Notice(text.trim_end())));
+        let (observers, new) = (
+            &engine.keyspace.observers,
+            (engine.keyspace.observers.last_event() - events) as usize,
+        );
+        if new > MAX_SHOWN {
+            sink.emit(Output::Notice(&format!(
+                "{new} conversions; these are the last {MAX_SHOWN}, and .events has more"
+            )));
+        }
+        if new > 0 {
+            observers
+                .events
+                .range(observers.events.len() - new.min(MAX_SHOWN)..)
+                .for_each(|event| sink.emit(Output::Event(event)));
+        }
+        outcome
+    }
+
+    /// Closes the sockets and syncs the log. The data is left for the operating system to
+    /// reclaim, which is far quicker than freeing it key by key.
+    pub fn end(mut self) -> Result<()> {
+        self.guests = None;
+        let closed = self.core.close();
+        std::mem::forget(self.core.engine);
+        closed
+    }
+
+    /// Does the work between commands, waiting at most `timeout` for there to be some. Without
+    /// guests, unparking the thread ends the wait.
+    pub fn idle(&mut self, timeout: Duration) -> Result<()> {
+        let timeout = timeout.min(self.core.maintain()?);
+        match &mut self.guests {
+            Some(guests) => guests.serve(&mut self.core, timeout)?,
+            None => {
+                while self.core.engine.next_woken().is_some() {}
+                if !timeout.is_zero() {
+                    std::thread::park_timeout(timeout);
+                }
+            }
+        }
+        self.core.engine.time_out_waits();
+        Ok(())
+    }
+}
+
+fn fail(message: String, sink: &mut dyn Sink) -> Outcome {
+    sink.emit(Output::Failure(&message));
+    Outcome::Failed(message)
+}

@@ -1,0 +1,155 @@
+//! Opening a source, and choosing the target and the time for it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+
+use super::clock::micros_of;
+use super::{Clock, Output, Session, Sink};
+use crate::engine::keyspace::{DumpFile, Loading};
+use crate::heap::Quantum;
+use crate::rdb::DumpInfo;
+use crate::source::Source;
+use crate::target::{Bits, Profile, Server, Target};
+
+/// What the user has fixed. The rest comes from the source.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TargetChoice {
+    pub profile: Option<&'static Profile>,
+    pub bits: Option<Bits>,
+    pub quantum: Quantum,
+    pub clock: Option<Clock>,
+}
+
+impl TargetChoice {
+    pub(super) fn without_dump(&self) -> Result<Target> {
+        Ok(Target::new(
+            self.profile.unwrap_or(Profile::default_profile()),
+            self.bits.unwrap_or_default(),
+            self.quantum,
+        )?)
+    }
+
+    /// The target for a dump, and a notice if that is only the nearest one.
+    pub fn for_dump(&self, info: &DumpInfo) -> Result<(Target, Option<String>)> {
+        if self.profile.is_some() {
+            return Ok((self.without_dump()?, None));
+        }
+        let (profile, is_own) = Profile::for_dump(
+            info.writer.as_ref().map(|(server, version)| (*server, version.as_str())),
+            info.version,
+        );
+        let as_written = Target::new(profile, info.bits.unwrap_or_default(), self.quantum);
+        let is_stand_in = !is_own || (as_written.is_err() && self.bits.is_none());
+        let mut target = match self.bits {
+            Some(bits) => Target::new(profile, bits, self.quantum)?,
+            None => as_written.or(Target::new(profile, Bits::SixtyFour, self.quantum))?,
+        };
+        target.is_stand_in = is_stand_in;
+        let writer = match &info.writer {
+            Some((server, version)) => format!(
+                "{} {version} (RDB version {})",
+                if *server == Server::Redis { "Redis" } else { "Valkey" },
+                info.version
+            ),
+            None => format!("RDB version {}", info.version),
+        };
+        Ok((target, is_stand_in.then(|| format!("there is no profile for {writer}; using the nearest, {}, so no figure is called exact", profile.name))))
+    }
+
+    /// When a dump was saved, in milliseconds. Old dumps do not say, and their file's time stands in.
+    pub fn time_for(&self, file: &DumpFile, info: Option<&DumpInfo>) -> i64 {
+        let recorded = info.filter(|info| !info.is_log_base).and_then(|info| info.saved_at_ms);
+        self.clock
+            .map(|clock| clock.micros() / 1000)
+            .or(recorded)
+            .unwrap_or(micros_of(file.modified()) / 1000)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Opened {
+    pub name: String,
+    /// Whether the source chose the target.
+    pub chose_target: bool,
+}
+
+impl Session {
+    /// Replaces the data with a source's. If a dump cannot be read, nothing changes.
+    pub fn open(&mut self, path: &Path, loading: Loading, sink: &mut dyn Sink) -> Result<()> {
+        let source = Source::open(path, &self.core.engine.server.progress)?;
+        self.open_source(source, loading, self.guests.is_some().then_some(self.core.clock), sink)
+            .map(drop)
+    }
+
+    /// Without a `clock`, time stops where the source ends. Returns how much of its last file is intact.
+    pub fn open_source(
+        &mut self,
+        source: Source,
+        loading: Loading,
+        clock: Option<Clock>,
+        sink: &mut dyn Sink,
+    ) -> Result<u64> {
+        source.paths.iter().for_each(|path| self.core.engine.server.files.protect(path));
+        let (earlier, earlier_clock) = (self.core.engine.keyspace.set_aside(), self.core.clock);
+        match self.read_source(&source, loading, clock, sink) {
+            Ok(intact) => {
+                self.core.engine.mark_saved();
+                self.opened = Some(Opened {
+                    name: source.name,
+                    chose_target: source.dump.is_some() && self.choice.profile.is_none(),
+                });
+                Ok(intact)
+            }
+            Err(error) => {
+                self.core.engine.keyspace.restore(earlier);
+                self.core.set_clock(earlier_clock);
+                Err(error.context(format!("cannot open {}", source.name)))
+            }
+        }
+    }
+
+    fn read_source(
+        &mut self,
+        source: &Source,
+        loading: Loading,
+        clock: Option<Clock>,
+        sink: &mut dyn Sink,
+    ) -> Result<u64> {
+        let info = source
+            .dump
+            .as_ref()
+            .map(|part| part.file.scanner().map(|scanner| scanner.info))
+            .transpose()?;
+        let last = source.logs.last().or(source.dump.as_ref()).context("it has no files")?;
+        let stopped = Clock::stopped_at_ms(
+            self.choice.time_for(&last.file, info.as_ref().filter(|_| source.logs.is_empty())),
+        );
+        self.core.set_clock(clock.unwrap_or(stopped));
+        let mut logs: Vec<_> = source.logs.iter().map(|part| (part, 0)).collect();
+        if let Some((part, info)) = source.dump.as_ref().zip(info) {
+            let (target, notice) = self.choice.for_dump(&info)?;
+            let end = self.core.engine.open_dump(Arc::clone(&part.file), target, loading)?;
+            notice.iter().for_each(|notice| sink.emit(Output::Notice(notice)));
+            if info.is_log_base {
+                logs.insert(0, (part, end));
+            }
+        }
+        let mut intact = last.file.size();
+        for (part, offset) in logs {
+            intact = self.replay(&part.file, offset).with_context(|| part.name.clone())?;
+            let may_be_cut =
+                std::ptr::eq(part, last) && self.core.engine.server.config.loads_cut_log;
+            match part.file.size() - intact {
+                0 => {}
+                lost if may_be_cut => sink.emit(Output::Notice(&format!(
+                    "{} ends in an unfinished record; its last {lost} bytes are left out",
+                    part.name
+                ))),
+                _ => bail!("{} is cut short after byte {intact}", part.name),
+            }
+        }
+        Ok(intact)
+    }
+}
