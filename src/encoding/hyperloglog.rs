@@ -327,7 +327,7 @@ mod tests {
     use crate::heap::Quantum;
 
     const RULES: SparseRules = SparseRules {
-        sds: SdsRules { quantum: Quantum::Eight, header_counts_itself: false },
+        sds: SdsRules { quantum: Quantum::Eight, is_revised: false },
         max_bytes: 3000,
         grows_gently: true,
     };

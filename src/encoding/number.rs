@@ -60,6 +60,8 @@ pub fn whole(double: f64) -> Option<i64> {
 pub enum DoubleStyle {
     /// The fewest digits that read back to the same double.
     Shortest,
+    /// The same, but a large whole number is not spelt out.
+    Compact,
     /// C's `%.17g`.
     SeventeenDigits,
 }
@@ -72,12 +74,12 @@ pub fn format_double(double: f64, style: DoubleStyle) -> Text<'static> {
     } else if double == 0.0 {
         return Text::Borrowed(if double.is_sign_negative() { b"-0" } else { b"0" });
     }
-    let integer_limit = if style == DoubleStyle::Shortest { u64::MAX } else { 1 << 52 };
+    let integer_limit = match style { DoubleStyle::Shortest => u64::MAX, DoubleStyle::Compact => 0, DoubleStyle::SeventeenDigits => 1 << 52 };
     if let Some(int) = whole(double).filter(|int| int.unsigned_abs() < integer_limit) {
         return Text::short(itoa::Buffer::new().format(int).as_bytes());
     }
     let decimal = match style {
-        DoubleStyle::Shortest => Decimal::read(zmij::Buffer::new().format_finite(double.abs())),
+        DoubleStyle::Shortest | DoubleStyle::Compact => Decimal::read(zmij::Buffer::new().format_finite(double.abs())),
         DoubleStyle::SeventeenDigits => Decimal::read(&format!("{:.16e}", double.abs())),
     };
     decimal.lay_out(double < 0.0, style)
@@ -115,9 +117,9 @@ impl Decimal {
         let (digits, exponent) = (&self.digits[..self.len], self.exponent);
         let last_exponent = exponent + 1 - digits.len() as i32;
         let positional = match style {
-            DoubleStyle::Shortest if last_exponent >= 0 => last_exponent <= 7,
-            DoubleStyle::Shortest => last_exponent > -7 || exponent.abs() < 4,
             DoubleStyle::SeventeenDigits => (-4..17).contains(&exponent),
+ _ if last_exponent >= 0 => last_exponent <= 7,
+ _ => last_exponent > -7 || exponent.abs() < 4,
         };
         let point: &[u8] = if digits.len() > 1 { b"." } else { b"" };
         let parts: [&[u8]; 3] = if !positional {
@@ -133,7 +135,7 @@ impl Decimal {
         let mut rest = &mut bytes[usize::from(negative)..];
         let mut written = parts.iter().try_for_each(|part| rest.write_all(part));
         if !positional {
-            let width = if style == DoubleStyle::Shortest { 2 } else { 3 };
+            let width = if style == DoubleStyle::SeventeenDigits { 3 } else { 2 };
             written = written.and(write!(rest, "e{exponent:+0width$}"));
         }
         written.expect("a double fits in a short text");

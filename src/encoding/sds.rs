@@ -50,15 +50,16 @@ impl SdsHeader {
 #[derive(Clone, Copy, Debug)]
 pub struct SdsRules {
     pub quantum: Quantum,
-    /// Whether a header must be able to count its own bytes too, as from Redis 8 and Valkey 8.
-    pub header_counts_itself: bool,
+    /// As from Redis 8 and Valkey 8: a header must be able to count its own bytes too, and a
+    /// resize takes the whole size class.
+    pub is_revised: bool,
 }
 
 impl SdsRules {
     #[inline]
     pub fn header(self, len: u64) -> SdsHeader {
         let header = SdsHeader::for_len(len);
-        if self.header_counts_itself && header > SdsHeader::Sds5 {
+        if self.is_revised && header > SdsHeader::Sds5 {
             SdsHeader::for_len((len + header.bytes()).max(32))
         } else {
             header
@@ -168,9 +169,10 @@ impl Sds {
         }
     }
 
-    /// Sets the capacity to exactly `capacity`, claiming none of the size class beyond it.
+    /// Sets the capacity. Older servers claim none of the size class beyond it.
     pub fn set_capacity(&mut self, capacity: usize, rules: SdsRules) {
-        self.reshape(rules.header(capacity as u64).max(SdsHeader::Sds8), capacity as u64);
+        let (capacity, header) = (capacity as u64, rules.header(capacity as u64).max(SdsHeader::Sds8));
+ self.reshape(header, if rules.is_revised { rules.filling_class(header, capacity, capacity).capacity } else { capacity });
     }
 
     fn reshape(&mut self, header: SdsHeader, capacity: u64) {
@@ -213,7 +215,7 @@ impl Sds {
 mod tests {
     use super::*;
 
-    const RULES: SdsRules = SdsRules { quantum: Quantum::Eight, header_counts_itself: false };
+    const RULES: SdsRules = SdsRules { quantum: Quantum::Eight, is_revised: false };
 
     #[test]
     fn growth_doubles_below_a_megabyte_and_adds_one_above() {

@@ -27,8 +27,8 @@ pub fn height_from(bits: u64) -> usize {
     (1 + bits.leading_zeros() as usize / 2).min(MAX_HEIGHT)
 }
 
-/// A height for the `index`th member of a load. The golden ratio spreads these so evenly that
-/// any run has the expected share of each height, and a dump gets the same figure on every run.
+/// A height for the `index`th member ever added. Where Redis tosses coins we step by the golden
+/// ratio, which gives any run the expected share of each height and a set the same size every time.
 #[inline]
 pub fn height_at(index: u64) -> usize {
     height_from((index + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15))

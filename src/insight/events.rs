@@ -18,6 +18,7 @@ pub fn describe(event: &Event) -> String {
         Cause::Shrunk => format!("it is within half of {limit}"),
         Cause::TooManyRegisters => format!("its registers outgrew {limit}"),
         Cause::NotAnInteger => "a member is not an integer".into(),
+        Cause::Sorted => "SORT reads only skiplists".into(),
         Cause::FieldTtl => "a field was given a TTL".into(),
         Cause::EditedInPlace => "it was edited in place".into(),
         Cause::NoRoomBesideKey => "the key leaves no room for it in the same block".into(),

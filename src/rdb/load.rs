@@ -247,7 +247,7 @@ fn load_sorted_set(
         Ok(scores.push(member, score, rules.target.skiplist_member(member.len(), height))?)
     })?;
     list.shrink_to_fit();
-    Ok(SortedSet::Skiplist(Box::new(Ranked { list, scores: scores.finish()? })))
+    Ok(SortedSet::Skiplist(Box::new(Ranked { added: list.len() as u64, list, scores: scores.finish()? })))
 }
 
 fn load_hash(

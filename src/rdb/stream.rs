@@ -172,6 +172,7 @@ pub(super) fn survey(surveyor: &mut Surveyor, reader: &mut Reader, format: u8) -
     })?;
     all_pending.sort();
     all_pending.dedup();
+    meter.bookkeeping += target.stream_indexed_id() * all_pending.len() as u64;
     let mut index = None;
     all_pending
         .iter()

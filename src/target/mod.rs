@@ -95,7 +95,7 @@ impl Target {
     pub fn sds(&self) -> SdsRules {
         SdsRules {
             quantum: self.quantum,
-            header_counts_itself: self.profile.accounting.embeds_keys(),
+            is_revised: self.profile.accounting.embeds_keys(),
         }
     }
 

@@ -83,6 +83,10 @@ pub struct Profile {
     pub presizes_hashes: bool,
     /// List elements over the node limit get a plain node, rather than those from 1 GiB.
     pub plain_nodes_by_fill: bool,
+    /// The list that `SORT` stores follows the list settings, rather than their defaults.
+    pub sorts_by_list_settings: bool,
+    /// A read that delivers nothing still creates its consumer.
+    pub sees_idle_consumers: bool,
     pub grows_hll_gently: bool,
     /// What the server takes off when it judges whether two list nodes fit in one.
     pub merge_saving: usize,
@@ -151,6 +155,8 @@ const REDIS_6_2: Profile = Profile {
     plans_for_commands: false,
     presizes_hashes: false,
     plain_nodes_by_fill: false,
+    sorts_by_list_settings: false,
+    sees_idle_consumers: false,
     grows_hll_gently: false,
     merge_saving: 11,
     rdb_version: 9,
@@ -183,6 +189,7 @@ const REDIS_7_2: Profile = Profile {
     score_style: DoubleStyle::Shortest,
     packs_lists_and_sets: true,
     plans_for_commands: true,
+    sees_idle_consumers: true,
     grows_hll_gently: true,
     merge_saving: 7,
     rdb_version: 11,
@@ -199,6 +206,7 @@ const REDIS_7_4: Profile = Profile {
     resizing: Resizing::Eager,
     field_ttls: FieldTtls::Packed,
     plain_nodes_by_fill: true,
+    sorts_by_list_settings: true,
     rdb_version: 12,
     empty_bytes: 1_011_880,
     sizes_32: Some(Sizes { dict: 32, ..SIZES_7_2_32 }),

@@ -39,6 +39,8 @@ pub enum Cause {
     /// A HyperLogLog's registers no longer fit the sparse form.
     TooManyRegisters,
     EditedInPlace,
+    /// `SORT` reads a sorted set only as a skiplist.
+    Sorted,
     /// The key's name or TTL no longer leaves room for the value in the same block.
     NoRoomBesideKey,
 }

@@ -149,6 +149,11 @@ impl List {
 
     /// Removes `head` elements from the front and `tail` from the back.
     pub fn trim(&mut self, head: usize, tail: usize, context: &mut Context) {
+        self.cut(head, tail);
+        self.repack_if_small(context);
+    }
+
+    fn cut(&mut self, head: usize, tail: usize) {
         for indexes in [0..head, self.len() - head - tail..self.len() - head] {
             match self {
                 _ if indexes.is_empty() => {}
@@ -156,22 +161,29 @@ impl List {
                 Self::Quick(list) => list.remove_range(indexes),
             }
         }
-        self.repack_if_small(context);
     }
 
     /// Shows `visit` up to `count` elements from one end, and removes them.
-    pub fn pop(
-        &mut self,
-        end: End,
-        count: usize,
-        context: &mut Context,
-        visit: impl FnMut(Element),
-    ) {
+    pub fn pop(&mut self, end: End, count: usize, context: &mut Context, visit: impl FnMut(Element)) {
+        self.take(end, count, visit);
+        self.repack_if_small(context);
+    }
+
+    /// Moves one element from an end to an end, and returns it.
+    pub fn rotate(&mut self, from: End, to: End, context: &mut Context) -> Vec<u8> {
+        let mut element = Vec::new();
+        self.take(from, 1, |taken| element = taken.to_vec());
+        self.push(to, &[&element], context);
+        self.repack_if_small(context);
+        element
+    }
+
+    fn take(&mut self, end: End, count: usize, visit: impl FnMut(Element)) {
         let (len, count) = (self.len(), count.min(self.len()));
         let (indexes, head) =
             if end == End::Head { (0..count, count) } else { (len - count..len, 0) };
         self.for_each(indexes, end, visit);
-        self.trim(head, count - head, context);
+        self.cut(head, count - head);
     }
 
     /// Removes up to `limit` copies of `element`, searching from one end, and returns how many.

@@ -12,7 +12,7 @@ use crate::encoding::dict::Hashed;
 use crate::encoding::element::{Element, Text};
 use crate::encoding::number::{format_double, parse_double_saturating, whole};
 use crate::encoding::pack::{Offset, Pack, PackFormat};
-use crate::encoding::skiplist::{Skiplist, height_from};
+use crate::encoding::skiplist::{Skiplist, height_at};
 use crate::target::{Compact, Limit, Profile, Rules, Sample, Shape, TableKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub enum Order {
 pub struct Ranked {
     pub list: Skiplist,
     pub scores: Table<f64>,
+    /// How many members have ever been added, which picks the next one's height.
+    pub added: u64,
 }
 
 #[derive(Clone)]
@@ -56,8 +58,9 @@ fn score_of(element: Element) -> f64 {
 }
 
 impl Ranked {
-    fn insert(&mut self, member: &[u8], score: f64, rng: &mut Rng) {
-        let height = height_from(rng.u64(..));
+    fn insert(&mut self, member: &[u8], score: f64) {
+        let height = height_at(self.added);
+        self.added += 1;
         self.list.insert(score, member, height);
         self.scores.insert_with(Hashed::new(member), |target| {
             (score, target.skiplist_member(member.len(), height))
@@ -76,7 +79,7 @@ impl SortedSet {
     }
 
     /// A set of members that are distinct and in order, compact if they allow it.
-    pub fn from_sorted<M: AsRef<[u8]>>(members: &[(M, f64)], context: &mut Context) -> Self {
+    pub fn from_sorted<M: AsRef<[u8]>>(members: &[(M, f64)], context: &Context) -> Self {
         let longest = members.iter().map(|(member, _)| member.as_ref().len()).max().unwrap_or(0);
         if obstacle(members.len(), longest, &context.rules).is_none() {
             return Self::Packed(pack_sorted(members, context.rules.profile()));
@@ -86,7 +89,7 @@ impl SortedSet {
         members
             .iter()
             .rev()
-            .for_each(|(member, score)| ranked.insert(member.as_ref(), *score, &mut context.rng));
+            .for_each(|(member, score)| ranked.insert(member.as_ref(), *score));
         Self::Skiplist(ranked)
     }
 
@@ -238,7 +241,7 @@ impl SortedSet {
         }
         match self {
             Self::Packed(pack) => insert_packed(pack, member, score, context.rules.profile()),
-            Self::Skiplist(ranked) => ranked.insert(member, score, &mut context.rng),
+            Self::Skiplist(ranked) => ranked.insert(member, score),
         }
     }
 
@@ -277,7 +280,7 @@ impl SortedSet {
             _ if indexes.is_empty() => {}
             Self::Packed(pack) => pack.remove(pack.seek(2 * indexes.start), 2 * indexes.len()),
             Self::Skiplist(ranked) => {
-                let Ranked { list, scores } = &mut **ranked;
+                let Ranked { list, scores, .. } = &mut **ranked;
                 list.remove_range(indexes, |node| {
                     scores.remove(Hashed::new(node.member()));
                     scores.entries -=
@@ -293,7 +296,7 @@ impl SortedSet {
         *self = context.convert(from, Encoding::Skiplist.name(), cause, |context| {
             let mut ranked = empty_ranked(capacity, &context.rules);
             self.iter()
-                .for_each(|(member, score)| ranked.insert(&member.text(), score, &mut context.rng));
+                .for_each(|(member, score)| ranked.insert(&member.text(), score));
             Self::Skiplist(ranked)
         });
     }
@@ -316,7 +319,7 @@ pub fn compare<M: AsRef<[u8]>>(a: &(M, f64), b: &(M, f64)) -> std::cmp::Ordering
 fn empty_ranked(capacity: usize, rules: &Rules) -> Box<Ranked> {
     let mut scores = Table::new(rules.target);
     scores.presize(capacity);
-    Box::new(Ranked { list: Skiplist::default(), scores })
+    Box::new(Ranked { list: Skiplist::default(), scores, added: 0 })
 }
 
 #[inline]

@@ -3,11 +3,36 @@
 use crate::encoding::dict::{Dict, Entry, Hashed, slots_for};
 use crate::target::{Accounting, Cost, Shape, TableKind, TableModel, TableShape, Target};
 
+/// A real server hashes with its own seed, so its rehash may end before ours or outlast it.
+#[derive(Clone, Copy, Default)]
+struct Doubt {
+    /// The old table that a real server may still have, and for how many more steps.
+    slots: usize,
+    steps: usize,
+}
+
+impl Doubt {
+    fn after_rehash_of(slots: usize) -> Self {
+        Self { slots, steps: slots.min(4 * slots.isqrt() + slots / 50) }
+    }
+
+    #[inline]
+    fn step<V>(&mut self, dict: &Dict<V>) {
+        match dict.rehashing() {
+            Some((old, _)) if old.entries() > 0 && old.slots() > self.slots => *self = Self::after_rehash_of(old.slots()),
+            Some((old, _)) if old.slots() == self.slots => {}
+            _ if self.steps > 1 => self.steps -= 1,
+            _ => *self = Self::default(),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Table<V> {
     dict: Dict<V>,
     /// The table that the target would have, where that is not a dict.
     model: Option<Box<TableModel>>,
+    doubt: Doubt,
     pub(super) entries: Cost,
     pub(super) target: Target,
 }
@@ -16,7 +41,7 @@ impl<V> Table<V> {
     pub fn new(target: Target) -> Self {
         let model = (target.profile.accounting == Accounting::Buckets)
             .then(|| Box::new(TableModel::new(&target)));
-        Self { dict: Dict::new(target.profile.resizing), model, entries: Cost::ZERO, target }
+        Self { dict: Dict::new(target.profile.resizing), model, doubt: Doubt::default(), entries: Cost::ZERO, target }
     }
 
     pub fn dict(&self) -> &Dict<V> {
@@ -44,7 +69,10 @@ impl<V> Table<V> {
 
     #[inline]
     pub fn table_shape(&self) -> TableShape {
-        self.model.as_ref().map_or_else(|| dict_shape(&self.dict), |model| model.shape())
+        if let Some(model) = &self.model { return model.shape(); }
+        let (old_slots, old_len) = self.dict.rehashing().map_or((0, 0), |(old, _)| (old.slots(), old.entries()));
+        let doubt = (old_slots, if self.doubt.slots == old_slots { 0 } else { self.doubt.slots });
+        TableShape { len: self.len(), slots: self.dict.table().slots(), old_slots, old_len, doubt }
     }
 
     #[inline]
@@ -70,6 +98,7 @@ impl<V> Table<V> {
     #[inline]
     pub(super) fn find(&mut self, key: Hashed) -> Option<&mut V> {
         self.model.iter_mut().for_each(|model| model.step());
+        self.doubt.step(&self.dict);
         self.dict.find(key).map(Entry::value_mut)
     }
 
@@ -84,6 +113,7 @@ impl<V> Table<V> {
         key: Hashed,
         make: impl FnOnce(&Target) -> (V, Cost),
     ) -> bool {
+        self.doubt.step(&self.dict);
         let is_new = self.dict.find_for_insert(key).is_none();
         if is_new {
             let (value, cost) = make(&self.target);
@@ -96,6 +126,7 @@ impl<V> Table<V> {
 
     /// The caller takes the entry's cost off, and shrinks the table when it has done.
     pub(super) fn remove(&mut self, key: Hashed) -> Option<V> {
+        self.doubt.step(&self.dict);
         let removed = self.dict.remove(key).map(Entry::into_value);
         self.model
             .iter_mut()
@@ -106,6 +137,7 @@ impl<V> Table<V> {
     /// Leaves one table, sized for the entries.
     pub(super) fn fit(&mut self) {
         while self.dict.step() {}
+        self.doubt = Doubt::default();
         self.dict.resize(slots_for(self.len()));
         while self.dict.step() {}
         self.model
@@ -115,20 +147,6 @@ impl<V> Table<V> {
 
     pub(super) fn shrink_if_sparse(&mut self) {
         self.dict.shrink_if_sparse();
-    }
-}
-
-/// A real server's rehash runs at its own pace, so it may have ended where ours has not.
-#[inline]
-pub fn dict_shape<V>(dict: &Dict<V>) -> TableShape {
-    let (old_slots, old_len) =
-        dict.rehashing().map_or((0, 0), |(old, _)| (old.slots(), old.entries()));
-    TableShape {
-        len: dict.len(),
-        slots: dict.table().slots(),
-        old_slots,
-        old_len,
-        doubt: (old_slots, 0),
     }
 }
 
@@ -154,6 +172,7 @@ impl<V> TableBuilder<V> {
             shape =
                 TableShape { len: shape.len, slots: slots_for(shape.len), ..TableShape::default() };
         }
+        table.doubt = Doubt::after_rehash_of(shape.doubt.1);
         table.dict.resize(if shape.old_len > 0 { shape.old_slots } else { shape.slots });
         Self { table, shape, waiting: Vec::with_capacity(shape.len.min(Self::BATCH)) }
     }

@@ -54,7 +54,7 @@ impl Digest {
             Value::Set(set) => set.iter().for_each(|member| self.toggle(&member.text())),
             Value::SortedSet(set) => set.iter().for_each(|(member, score)| {
                 self.toggle(
-                    &Self::of(&[&member.text(), &format_double(score, DoubleStyle::Shortest)]).0,
+                    &Self::of(&[&member.text(), &format_double(score, DoubleStyle::Compact)]).0,
                 )
             }),
             Value::Hash(hash) => {

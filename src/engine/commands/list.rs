@@ -145,11 +145,7 @@ fn transfer(call: &mut Call, from: End, to: End, timeout: Option<&[u8]>) -> Resu
     call.keys.open::<List>(destination)?;
     let mut element = Vec::new();
     call.keys.edit(source, |list: &mut List, edit| {
-        list.pop(from, 1, edit, |popped| element = popped.to_vec());
-        // A list that rotates onto itself must not be deleted in between.
-        if source == destination {
-            list.push(to, &[&element], edit);
-        }
+        if source == destination { element = list.rotate(from, to, edit); } else { list.pop(from, 1, edit, |popped| element = popped.to_vec()); }
         Ok(edit.changed(1))
     })?;
     if source != destination {
@@ -265,7 +261,7 @@ fn insert(call: &mut Call) -> Result {
 }
 
 fn remove(call: &mut Call) -> Result {
-    let count = args::within(call.args[2], -i64::MAX..=i64::MAX)?;
+    let count = int(call.args[2])?;
     let (from, limit) = (
         if count < 0 { Tail } else { Head },
         if count == 0 { usize::MAX } else { count.unsigned_abs() as usize },

@@ -5,7 +5,8 @@ use std::cmp::Ordering;
 use super::prelude::*;
 use crate::encoding::number::parse_double;
 use crate::encoding::quicklist::End;
-use crate::value::{Hash, List, Str, Value, list};
+use crate::target::Limits;
+use crate::value::{Cause, Hash, List, SortedSet, Str, Value, list};
 
 #[rustfmt::skip]
 pub const COMMANDS: &[Command] = &[
@@ -94,12 +95,14 @@ fn sorted(keys: &mut Keyspace, elements: Vec<Vec<u8>>, options: &Options) -> Res
 
 fn sort(call: &mut Call) -> Result {
     let (mut options, mut elements, mut is_ordered) = (Options::read(call)?, Vec::new(), true);
-    let read = call.keys.read(call.args[1], |value: &mut Value, _| {
+    call.keys.edit(call.args[1], |value: &mut Value, edit| {
         match value {
             Value::List(list) => {
                 list.for_each(0..list.len(), End::Head, |element| elements.push(element.to_vec()))
             }
-            Value::SortedSet(set) => elements.extend(set.iter().map(|(member, _)| member.to_vec())),
+            Value::SortedSet(set) => {
+ if let SortedSet::Packed(_) = **set { set.make_skiplist(set.len(), Cause::Sorted, edit); }
+ elements.extend(set.iter().map(|(member, _)| member.to_vec())); }
             Value::Set(set) => {
                 (elements, is_ordered) = (set.iter().map(Element::to_vec).collect(), false)
             }
@@ -107,7 +110,6 @@ fn sort(call: &mut Call) -> Result {
         }
         Ok(())
     })?;
-    read.transpose()?;
     // What is stored must not depend on a table's order.
     if options.skips_sorting && !is_ordered && options.destination.is_some() {
         (options.skips_sorting, options.is_alphabetic, options.by) = (false, true, None);
@@ -131,7 +133,9 @@ fn sort(call: &mut Call) -> Result {
         return call
             .answer(|reply| output.iter().for_each(|item| reply.bulk_or_null(item.as_ref())));
     };
-    let mut stored = list::empty_quicklist(&call.keys.context.rules);
+    let mut rules = call.keys.context.rules;
+ if !rules.profile().sorts_by_list_settings { (rules.limits.list_fill, rules.limits.list_compress_depth) = (Limits::default().list_fill, 0); }
+ let mut stored = list::empty_quicklist(&rules);
     output.iter().for_each(|item| stored.push(End::Tail, item.as_deref().unwrap_or_default()));
     let stored = List::from_quicklist(stored, &call.keys.context.rules);
     call.keys.store_result(destination, stored.into());

@@ -148,7 +148,7 @@ fn evaluate<'a>(
 }
 
 fn combine(call: &mut Call, operation: Operation) -> Result {
-    let (is_stored, mut context) = (call.command.has(WRITE), call.keys.context.fork());
+    let is_stored = call.command.has(WRITE);
     let (count, rest) =
         call.args[1 + usize::from(is_stored)..].split_first().expect("the arity is checked");
     let count = Some(int(count)?).filter(|count| *count >= 1).ok_or_else(|| {
@@ -186,7 +186,7 @@ fn combine(call: &mut Call, operation: Operation) -> Result {
         );
         return Ok(());
     }
-    let stored = SortedSet::from_sorted(&members, &mut context);
+    let stored = SortedSet::from_sorted(&members, &call.keys.context);
     call.keys.store_result(call.args[1], stored.into());
     call.count(len)
 }

@@ -19,8 +19,8 @@ pub const COMMANDS: &[Command] = &[
 const BAD_ID: Error = Error::fixed("ERR Invalid stream ID specified as stream command argument");
 
 fn id_part(text: &[u8]) -> Result<u64> {
-    args::loose_unsigned(text)
-        .filter(|number| !text.starts_with(b"-") || *number == 0)
+    let text = text.trim_ascii_start();
+ args::loose_unsigned(text).filter(|number| !text.starts_with(b"-") || *number == 0)
         .ok_or(BAD_ID)
 }
 
@@ -315,6 +315,7 @@ fn set_id(call: &mut Call) -> Result {
         } else if added.is_some_and(|added| added < stream.len()) {
             return Err("ERR The entries_added specified in XSETID is smaller than the target stream length".into());
         }
+        edit.is_quiet = true;
         let marks = &mut stream.marks;
         (marks.last_id, marks.entries_added) = (last, added.unwrap_or(marks.entries_added));
         if max_deleted != StreamId::MIN {

@@ -71,7 +71,8 @@ fn create(call: &mut Call) -> Result {
             }
             is_too_long.map_or(Ok(()), Err)?;
             let last = if call.args[4] == b"$" { stream.marks.last_id } else { id(call.args[4])? };
-            edit.changes = stream.create_group(call.args[3], last, entries_read).into();
+            edit.is_quiet = true;
+ edit.changes = stream.create_group(call.args[3], last, entries_read).into();
             if edit.changes > 0 {
                 Ok(())
             } else {
@@ -92,7 +93,7 @@ fn edit_group(
     let count = call.keys.edit(key, |stream: &mut Stream, edit| {
         let last = stream.marks.last_id;
         let count = change(&mut stream.edit_group(name).ok_or_else(|| no_group(key, name))?, last)?;
-        edit.changed(count.is_some().into());
+        (edit.changes, edit.is_quiet) = (count.is_some().into(), true);
         Ok(count.unwrap_or(0))
     })?;
     count.ok_or(NEEDS_KEY)
@@ -112,8 +113,10 @@ fn set_id(call: &mut Call) -> Result {
 
 fn destroy(call: &mut Call) -> Result {
     let destroyed = call.keys.edit(call.args[2], |stream: &mut Stream, edit| {
-        Ok(edit.changed(stream.destroy_group(call.args[3]).into()))
+        edit.is_quiet = true;
+ Ok(edit.changed(stream.destroy_group(call.args[3]).into()))
     })?;
+    call.keys.observers.wake((call.client.db, call.args[2].into()));
     call.count(destroyed.ok_or(NEEDS_KEY)?)
 }
 

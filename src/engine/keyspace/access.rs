@@ -22,7 +22,7 @@ pub struct Edit<'a> {
     pub is_new: bool,
     /// The command adds what it changed. At 0, watchers and the log hear nothing.
     pub changes: usize,
-    /// A change to a group's bookkeeping, which trips no `WATCH` and wakes no one.
+    /// A change to bookkeeping, which trips no `WATCH` and wakes no one.
     pub is_quiet: bool,
 }
 

@@ -1,0 +1,13 @@
+//! Tests through the product's interfaces. Those named `live_` need real servers or the public
+//! dumps, and `.ci/run` runs them too. Those named `record_` rewrite tests/recorded.
+
+mod awkward_dumps;
+mod command_line;
+mod differential;
+mod engine;
+mod listener;
+mod parity;
+mod persistence;
+mod screen;
+mod support;
+mod terminal;
