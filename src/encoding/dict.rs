@@ -17,13 +17,13 @@ use std::mem;
 
 use fastrand::Rng;
 
-use crate::heap::{Block, prefetch};
+use crate::heap::{Block, large_vec, prefetch};
 
 pub const MIN_SLOTS: usize = 4;
 /// A step gives up after this many empty buckets, which bounds its time.
 const MAX_EMPTY_VISITS: usize = 10;
 /// How many buckets ahead a walk prefetches.
-const LOOKAHEAD: usize = 16;
+const LOOKAHEAD: usize = 8;
 
 /// The smallest table that holds `len` entries.
 pub fn slots_for(len: usize) -> usize {
@@ -139,7 +139,9 @@ pub struct Table<V> {
 
 impl<V> Table<V> {
     fn new(slots: usize) -> Self {
-        Self { slots: std::iter::repeat_with(|| None).take(slots).collect(), len: 0 }
+        let mut links = large_vec(slots);
+        links.resize_with(slots, || None);
+        Self { slots: links.into(), len: 0 }
     }
 
     pub fn slots(&self) -> usize {
@@ -160,15 +162,23 @@ impl<V> Table<V> {
         counts
     }
 
+    #[inline]
     pub fn bucket(&self, slot: usize) -> impl Iterator<Item = &Entry<V>> {
-        self.look_ahead(slot + LOOKAHEAD);
+        self.look_ahead(slot);
         chain(&self.slots[slot])
     }
 
+    /// Each entry of a coming chain is fetched once the one before it has had time to arrive.
     #[inline]
     fn look_ahead(&self, slot: usize) {
-        if let Some(Some(entry)) = self.slots.get(slot) {
-            entry.0.prefetch();
+        for depth in 0..3 {
+            if let Some(entry) = self
+                .slots
+                .get(slot + LOOKAHEAD * (3 - depth))
+                .and_then(|link| chain(link).nth(depth))
+            {
+                entry.0.prefetch();
+            }
         }
     }
 
@@ -235,7 +245,7 @@ impl<V> Table<V> {
 impl<V> Drop for Table<V> {
     fn drop(&mut self) {
         for slot in 0..if self.len > 0 { self.slots.len() } else { 0 } {
-            self.look_ahead(slot + LOOKAHEAD);
+            self.look_ahead(slot);
             self.slots[slot] = None;
         }
     }
@@ -295,6 +305,7 @@ impl<V> Dict<V> {
 
     /// The entries of one bucket, numbering the old table's before the new one's. Unlike a
     /// scan cursor, a position means nothing once the dict has changed.
+    #[inline]
     pub fn bucket_at(&self, position: usize) -> Option<impl Iterator<Item = &Entry<V>>> {
         match self.rehashing() {
             Some((old, _)) if position < old.slots() => Some(old.bucket(position)),
@@ -425,12 +436,8 @@ impl<V> Dict<V> {
         for _ in 0..if old.len > 0 { MAX_EMPTY_VISITS } else { 0 } {
             let slot = *cursor;
             *cursor += 1;
-            old.look_ahead(slot + LOOKAHEAD);
-            if let Some(Some(soon)) = old.slots.get(slot + LOOKAHEAD / 2)
-                && let Some(second) = &soon.0.header().next
-            {
-                second.0.prefetch();
-            }
+            old.look_ahead(slot);
+
             if old.slots[slot].is_some() {
                 old.move_bucket(slot, &mut self.table);
                 break;

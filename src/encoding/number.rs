@@ -74,12 +74,18 @@ pub fn format_double(double: f64, style: DoubleStyle) -> Text<'static> {
     } else if double == 0.0 {
         return Text::Borrowed(if double.is_sign_negative() { b"-0" } else { b"0" });
     }
-    let integer_limit = match style { DoubleStyle::Shortest => u64::MAX, DoubleStyle::Compact => 0, DoubleStyle::SeventeenDigits => 1 << 52 };
+    let integer_limit = match style {
+        DoubleStyle::Shortest => u64::MAX,
+        DoubleStyle::Compact => 0,
+        DoubleStyle::SeventeenDigits => 1 << 52,
+    };
     if let Some(int) = whole(double).filter(|int| int.unsigned_abs() < integer_limit) {
         return Text::short(itoa::Buffer::new().format(int).as_bytes());
     }
     let decimal = match style {
-        DoubleStyle::Shortest | DoubleStyle::Compact => Decimal::read(zmij::Buffer::new().format_finite(double.abs())),
+        DoubleStyle::Shortest | DoubleStyle::Compact => {
+            Decimal::read(zmij::Buffer::new().format_finite(double.abs()))
+        }
         DoubleStyle::SeventeenDigits => Decimal::read(&format!("{:.16e}", double.abs())),
     };
     decimal.lay_out(double < 0.0, style)
@@ -118,8 +124,8 @@ impl Decimal {
         let last_exponent = exponent + 1 - digits.len() as i32;
         let positional = match style {
             DoubleStyle::SeventeenDigits => (-4..17).contains(&exponent),
- _ if last_exponent >= 0 => last_exponent <= 7,
- _ => last_exponent > -7 || exponent.abs() < 4,
+            _ if last_exponent >= 0 => last_exponent <= 7,
+            _ => last_exponent > -7 || exponent.abs() < 4,
         };
         let point: &[u8] = if digits.len() > 1 { b"." } else { b"" };
         let parts: [&[u8]; 3] = if !positional {

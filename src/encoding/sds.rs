@@ -151,6 +151,10 @@ impl Sds {
         &mut bytes[..fields.len as usize]
     }
 
+    pub fn prefetch(&self) {
+        self.0.prefetch();
+    }
+
     pub fn spare(&self) -> usize {
         (self.0.header().capacity - self.0.header().len) as usize
     }
@@ -171,8 +175,16 @@ impl Sds {
 
     /// Sets the capacity. Older servers claim none of the size class beyond it.
     pub fn set_capacity(&mut self, capacity: usize, rules: SdsRules) {
-        let (capacity, header) = (capacity as u64, rules.header(capacity as u64).max(SdsHeader::Sds8));
- self.reshape(header, if rules.is_revised { rules.filling_class(header, capacity, capacity).capacity } else { capacity });
+        let (capacity, header) =
+            (capacity as u64, rules.header(capacity as u64).max(SdsHeader::Sds8));
+        self.reshape(
+            header,
+            if rules.is_revised {
+                rules.filling_class(header, capacity, capacity).capacity
+            } else {
+                capacity
+            },
+        );
     }
 
     fn reshape(&mut self, header: SdsHeader, capacity: u64) {

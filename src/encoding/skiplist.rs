@@ -17,7 +17,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::heap::prefetch;
+use crate::heap::{large_vec, prefetch};
 
 pub const MAX_HEIGHT: usize = 32;
 
@@ -171,6 +171,28 @@ impl Skiplist {
         }
     }
 
+    /// Brings the search paths to `scores` into the cache. The searches take their steps in turn,
+    /// so that one's cache miss overlaps the others'.
+    pub fn warm(&self, scores: &[f64]) {
+        let mut searches: Vec<_> =
+            scores.iter().map(|score| (*score, HEAD, self.levels - 1)).collect();
+        while !searches.is_empty() {
+            searches.retain_mut(|(score, at, level)| {
+                match self.node(self.link(*at, *level).forward).filter(|next| next.score() < *score)
+                {
+                    Some(next) => *at = next.id,
+                    None if *level == 0 => return false,
+                    None => *level -= 1,
+                }
+                let next =
+                    self.words.as_ptr().wrapping_add(self.link(*at, *level).forward as usize);
+                prefetch(next);
+                prefetch(next.wrapping_sub(1 + *level));
+                true
+            });
+        }
+    }
+
     /// How many nodes `passes` accepts, given that they come first.
     pub fn count_while(&self, mut passes: impl FnMut(Node) -> bool) -> usize {
         let mut count = 0;
@@ -287,7 +309,14 @@ impl Skiplist {
         let first = reused.unwrap_or(self.words.len());
         match reused {
             Some(_) => self.free_words -= size,
-            None => self.words.resize(first + size, [0; 8]),
+            None => {
+                if first + size > self.words.capacity() {
+                    let mut larger = large_vec(2 * (first + size));
+                    larger.extend_from_slice(&self.words);
+                    self.words = larger;
+                }
+                self.words.resize(first + size, [0; 8]);
+            }
         }
         let id = first + height;
         self.words[id] = score.to_le_bytes();

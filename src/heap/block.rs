@@ -139,7 +139,9 @@ impl<H> Block<H> {
 
     #[inline]
     pub fn prefetch(&self) {
+        // A small block often straddles two cache lines.
         prefetch(self.start());
+        prefetch(self.start().wrapping_add(Self::BYTES_AT + 12));
     }
 }
 

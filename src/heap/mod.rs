@@ -5,10 +5,12 @@
 
 mod block;
 mod classes;
+mod large;
 mod probe;
 
 pub use block::{Block, prefetch};
 pub use classes::{Quantum, fit_capacity};
+pub use large::large_vec;
 pub use probe::{ClassFill, FixedHeap, HeapProbe, HeapReading, Jemalloc};
 
 #[global_allocator]

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use crate::encoding::dict::Hashed;
 use crate::engine::keyspace::{Brief, Changes, DbKey};
 use crate::engine::{Keyspace, glob};
+use crate::value::Value;
 
 /// How many keys are held on each side of the anchor.
 pub const REACH: usize = 1024;
@@ -161,14 +162,24 @@ impl Pass {
 
     /// Looks at up to `buckets` buckets, and returns whether the pass is complete.
     fn advance(&mut self, keyspace: &Keyspace, buckets: usize) -> bool {
-        for _ in 0..buckets {
+        /// Entries are gathered from this many buckets while their values are fetched.
+        const GROUP: usize = 64;
+        let mut entries = Vec::new();
+        for _ in 0..buckets / GROUP {
             let Some(db) = keyspace.dbs().get(self.db) else { return true };
-            let Some(bucket) = db.keys().bucket_at(self.position) else {
+            if db.keys().bucket_at(self.position).is_none() {
                 (self.db, self.position) = (self.db + 1, 0);
                 continue;
-            };
-            self.position += 1;
-            for entry in bucket.filter(|entry| self.query.wants(entry.key())) {
+            }
+            for entry in (self.position..self.position + GROUP)
+                .map_while(|position| db.keys().bucket_at(position))
+                .flatten()
+            {
+                entry.value().loaded().into_iter().for_each(Value::prefetch);
+                entries.push(entry);
+            }
+            self.position += GROUP;
+            for entry in entries.drain(..).filter(|entry| self.query.wants(entry.key())) {
                 let (key, brief) =
                     (entry.key(), entry.value().brief(entry.key().len(), keyspace.target()));
                 let place = Place::new(brief.usage, self.db, key);

@@ -122,7 +122,9 @@ impl<'a> Loader<'a> {
         let (reader, rules, scratch) = (&mut self.reader, self.rules, &mut self.scratch);
         let value = match (record, plan.kind) {
             (Record::String, _) => {
-                return Ok(Str::new(reader.string()?.expand(&mut scratch.value)?, key, rules).into());
+                return Ok(
+                    Str::new(reader.string()?.expand(&mut scratch.value)?, key, rules).into()
+                );
             }
             (Record::Stream(format), _) => stream::load(reader, format, rules.target)?.into(),
             (Record::Module | Record::Array, _) => {
@@ -247,7 +249,11 @@ fn load_sorted_set(
         Ok(scores.push(member, score, rules.target.skiplist_member(member.len(), height))?)
     })?;
     list.shrink_to_fit();
-    Ok(SortedSet::Skiplist(Box::new(Ranked { added: list.len() as u64, list, scores: scores.finish()? })))
+    Ok(SortedSet::Skiplist(Box::new(Ranked {
+        added: list.len() as u64,
+        list,
+        scores: scores.finish()?,
+    })))
 }
 
 fn load_hash(

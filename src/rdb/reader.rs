@@ -52,13 +52,13 @@ impl<'a> Saved<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expand(self, scratch: &'a mut Vec<u8>) -> Result<Element<'a>> {
         self.expand_up_to(usize::MAX, scratch)
     }
 
     /// A compressed string longer than `wanted` comes back as blanks of the right length.
-    #[inline]
+    #[inline(always)]
     pub fn expand_up_to(self, wanted: usize, scratch: &'a mut Vec<u8>) -> Result<Element<'a>> {
         match self {
             Self::Plain(element) => Ok(element),

@@ -93,10 +93,7 @@ impl Target {
 
     #[inline]
     pub fn sds(&self) -> SdsRules {
-        SdsRules {
-            quantum: self.quantum,
-            is_revised: self.profile.accounting.embeds_keys(),
-        }
+        SdsRules { quantum: self.quantum, is_revised: self.profile.accounting.embeds_keys() }
     }
 
     #[inline]

@@ -89,7 +89,8 @@ impl Target {
     }
 
     pub fn stream_pending(&self) -> Cost {
-        self.structure(self.sizes.pending) + Cost::headers(if self.indexes_pending_ids() { 24 } else { 0 })
+        self.structure(self.sizes.pending)
+            + Cost::headers(if self.indexes_pending_ids() { 24 } else { 0 })
     }
 
     /// The list, which goes unreported, of the groups that an indexed ID is pending in.

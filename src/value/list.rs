@@ -164,7 +164,13 @@ impl List {
     }
 
     /// Shows `visit` up to `count` elements from one end, and removes them.
-    pub fn pop(&mut self, end: End, count: usize, context: &mut Context, visit: impl FnMut(Element)) {
+    pub fn pop(
+        &mut self,
+        end: End,
+        count: usize,
+        context: &mut Context,
+        visit: impl FnMut(Element),
+    ) {
         self.take(end, count, visit);
         self.repack_if_small(context);
     }

@@ -23,6 +23,7 @@ pub use summary::{Encoding, Kind, Summary};
 use crate::encoding::bloom::Bloom;
 use crate::encoding::pack::Pack;
 use crate::encoding::sds::Sds;
+use crate::heap::prefetch;
 use crate::target::{Cost, KeyShape, Price, Sample, Server, Shape, Target};
 
 /// A value that no command reads, kept as the bytes it was saved as.
@@ -190,6 +191,20 @@ impl Value {
             _ => {}
         }
         copy
+    }
+
+    /// Starts loading what pricing this value will read.
+    #[inline]
+    pub fn prefetch(&self) {
+        match self {
+            Self::String(Str::Embstr(block)) => block.prefetch(),
+            Self::String(Str::Raw(sds)) => sds.prefetch(),
+            Self::List(list) => prefetch(&raw const **list),
+            Self::Hash(hash) => prefetch(&raw const **hash),
+            Self::Set(set) => prefetch(&raw const **set),
+            Self::SortedSet(set) => prefetch(&raw const **set),
+            _ => {}
+        }
     }
 
     /// Roughly how many blocks freeing the value releases.

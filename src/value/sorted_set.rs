@@ -86,10 +86,7 @@ impl SortedSet {
         }
         let mut ranked = empty_ranked(members.len(), &context.rules);
         // From the back, each insert stays at the head.
-        members
-            .iter()
-            .rev()
-            .for_each(|(member, score)| ranked.insert(member.as_ref(), *score));
+        members.iter().rev().for_each(|(member, score)| ranked.insert(member.as_ref(), *score));
         Self::Skiplist(ranked)
     }
 
@@ -218,11 +215,18 @@ impl SortedSet {
     pub fn expect<'a>(
         &mut self,
         members: impl ExactSizeIterator<Item = &'a [u8]>,
+        scores: &[f64],
         context: &mut Context,
     ) {
         let count = members.len();
         if let Self::Skiplist(ranked) = self {
+            /// A smaller list is in the cache anyway, and more paths than this would not stay there.
+            const WORTH_WARMING: usize = 8192;
+            const MAX_PATHS: usize = 256;
             ranked.scores.prefetch(members);
+            if count > 1 && ranked.list.len() > WORTH_WARMING {
+                ranked.list.warm(&scores[..count.min(MAX_PATHS)]);
+            }
         } else if let Some(cause) = obstacle(count, 0, &context.rules)
             .filter(|_| context.rules.profile().plans_for_commands)
         {
@@ -295,8 +299,7 @@ impl SortedSet {
         let from = Encoding::of(&self.shape(), &context.rules.target).name();
         *self = context.convert(from, Encoding::Skiplist.name(), cause, |context| {
             let mut ranked = empty_ranked(capacity, &context.rules);
-            self.iter()
-                .for_each(|(member, score)| ranked.insert(&member.text(), score));
+            self.iter().for_each(|(member, score)| ranked.insert(&member.text(), score));
             Self::Skiplist(ranked)
         });
     }

@@ -19,7 +19,9 @@ impl Doubt {
     #[inline]
     fn step<V>(&mut self, dict: &Dict<V>) {
         match dict.rehashing() {
-            Some((old, _)) if old.entries() > 0 && old.slots() > self.slots => *self = Self::after_rehash_of(old.slots()),
+            Some((old, _)) if old.entries() > 0 && old.slots() > self.slots => {
+                *self = Self::after_rehash_of(old.slots())
+            }
             Some((old, _)) if old.slots() == self.slots => {}
             _ if self.steps > 1 => self.steps -= 1,
             _ => *self = Self::default(),
@@ -41,7 +43,13 @@ impl<V> Table<V> {
     pub fn new(target: Target) -> Self {
         let model = (target.profile.accounting == Accounting::Buckets)
             .then(|| Box::new(TableModel::new(&target)));
-        Self { dict: Dict::new(target.profile.resizing), model, doubt: Doubt::default(), entries: Cost::ZERO, target }
+        Self {
+            dict: Dict::new(target.profile.resizing),
+            model,
+            doubt: Doubt::default(),
+            entries: Cost::ZERO,
+            target,
+        }
     }
 
     pub fn dict(&self) -> &Dict<V> {
@@ -69,8 +77,11 @@ impl<V> Table<V> {
 
     #[inline]
     pub fn table_shape(&self) -> TableShape {
-        if let Some(model) = &self.model { return model.shape(); }
-        let (old_slots, old_len) = self.dict.rehashing().map_or((0, 0), |(old, _)| (old.slots(), old.entries()));
+        if let Some(model) = &self.model {
+            return model.shape();
+        }
+        let (old_slots, old_len) =
+            self.dict.rehashing().map_or((0, 0), |(old, _)| (old.slots(), old.entries()));
         let doubt = (old_slots, if self.doubt.slots == old_slots { 0 } else { self.doubt.slots });
         TableShape { len: self.len(), slots: self.dict.table().slots(), old_slots, old_len, doubt }
     }

@@ -9,12 +9,28 @@ use serde_json::Value;
 use crate::support::{Ours, Peer, RealServer, keyglass, words};
 
 fn rows(dump: &Path, options: &[&str]) -> HashMap<String, Value> {
-    let out = keyglass(Path::new("."), &[&["keys", dump.to_str().unwrap(), "--format", "jsonl"], options].concat(), b"").out;
-    out.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).map(|row| (row["key"].as_str().unwrap().into(), row)).collect()
+    let out = keyglass(
+        Path::new("."),
+        &[&["keys", dump.to_str().unwrap(), "--format", "jsonl"], options].concat(),
+        b"",
+    )
+    .out;
+    out.lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+        .map(|row| (row["key"].as_str().unwrap().into(), row))
+        .collect()
 }
 
 fn report(dump: &Path, options: &[&str]) -> Value {
-    serde_json::from_str(&keyglass(Path::new("."), &[&["report", dump.to_str().unwrap(), "--format", "json"], options].concat(), b"").out).unwrap()
+    serde_json::from_str(
+        &keyglass(
+            Path::new("."),
+            &[&["report", dump.to_str().unwrap(), "--format", "json"], options].concat(),
+            b"",
+        )
+        .out,
+    )
+    .unwrap()
 }
 
 fn repeated(count: usize, line: impl Fn(usize) -> String) -> Vec<Vec<Vec<u8>>> {
@@ -29,41 +45,90 @@ fn live_sizes_follow_memory_and_load_rules_not_the_file() {
     real.load(&repeated(100_000, |index| format!("ZADD board {index} m{index}")));
     real.load(&repeated(999, |index| format!("HSET lopsided f{index} v")));
     let long = |len| "x".repeat(len);
-    real.load(&[format!("SET squeezable {}", long(100_000)), format!("HSET lopsided big {}", long(1 << 20)), format!("HSET packed f {}", long(200))].map(|line| words(&line)));
+    real.load(
+        &[
+            format!("SET squeezable {}", long(100_000)),
+            format!("HSET lopsided big {}", long(1 << 20)),
+            format!("HSET packed f {}", long(200)),
+        ]
+        .map(|line| words(&line)),
+    );
     real.load(&["XADD s 1-5 f v", "XADD s 2-0 f v"].map(words));
     real.load(&repeated(1000, |index| format!("SET brief:{index} v PX 60000")));
     let dump = real.save();
-    let (rows, mut fresh) = (rows(&dump, &[]), RealServer::start_with("redis-7.2", &[], &[(&dump, "dump.rdb")]));
+    let (rows, mut fresh) =
+        (rows(&dump, &[]), RealServer::start_with("redis-7.2", &[], &[(&dump, "dump.rdb")]));
     for key in ["squeezable", "lopsided", "packed"] {
-        assert_eq!(rows[key]["memory_usage"], fresh.int(&format!("MEMORY USAGE {key} SAMPLES 0")), "{key}");
+        assert_eq!(
+            rows[key]["memory_usage"],
+            fresh.int(&format!("MEMORY USAGE {key} SAMPLES 0")),
+            "{key}"
+        );
     }
-    assert_eq!([&rows["packed"]["encoding"], &rows["lopsided"]["flags"], &rows["board"]["precision"]], ["listpack", "BIG", "expected"]);
+    assert_eq!(
+        [&rows["packed"]["encoding"], &rows["lopsided"]["flags"], &rows["board"]["precision"]],
+        ["listpack", "BIG", "expected"]
+    );
     let mut ours = Ours::open(&dump, Quantum::Eight);
     let keyspace = &ours.session.core.engine.keyspace;
     let price = keyspace.summary_of(keyspace.record(b"board").unwrap(), 5).unwrap().price;
-    assert!(rows["board"]["memory_usage"] == price.usage() && price.range().unwrap().contains(&(fresh.int("MEMORY USAGE board SAMPLES 0") as u64)));
+    assert!(
+        rows["board"]["memory_usage"] == price.usage()
+            && price.range().unwrap().contains(&(fresh.int("MEMORY USAGE board SAMPLES 0") as u64))
+    );
     assert_eq!(ours.call("XRANGE s - +"), real.call("XRANGE s - +"));
     let report = report(&dump, &[]);
-    let line = |name: &str| &report["ledger"].as_array().unwrap().iter().find(|line| line["name"] == name).unwrap()["bytes"];
-    assert_eq!([line("main table"), line("expiry table"), line("expiry")], [8 * 131_072, 8 * 131_072, 24 * 66_537]);
+    let line = |name: &str| {
+        &report["ledger"].as_array().unwrap().iter().find(|line| line["name"] == name).unwrap()["bytes"]
+    };
+    assert_eq!(
+        [line("main table"), line("expiry table"), line("expiry")],
+        [8 * 131_072, 8 * 131_072, 24 * 66_537]
+    );
 }
 
 #[test]
 fn keys_that_expired_after_the_save_are_all_there_and_counted() {
     let folder = tempfile::tempdir().unwrap();
-    keyglass(folder.path(), &["--now", "1700000000000"], b".repeat 1000 SET k{i} v PX 2000\n.save d.rdb");
-    assert_eq!(keyglass(folder.path(), &["d.rdb", "--raw"], b"DBSIZE\nPTTL k5").out, "1000\n2000\n");
+    keyglass(
+        folder.path(),
+        &["--now", "1700000000000"],
+        b".repeat 1000 SET k{i} v PX 2000\n.save d.rdb",
+    );
+    assert_eq!(
+        keyglass(folder.path(), &["d.rdb", "--raw"], b"DBSIZE\nPTTL k5").out,
+        "1000\n2000\n"
+    );
     assert_eq!(report(&folder.path().join("d.rdb"), &[])["expired_since"]["keys"], 1000);
-    assert_eq!(rows(&folder.path().join("d.rdb"), &["--now", "1800000000000"])["k5"]["flags"], "EXPIRED");
+    assert_eq!(
+        rows(&folder.path().join("d.rdb"), &["--now", "1800000000000"])["k5"]["flags"],
+        "EXPIRED"
+    );
 }
 
 #[test]
 fn odd_keys_stay_distinct_reversible_and_harmless() {
-    let keys = [r#""a,b""#, r#"'a"b'"#, "''", r#""a\nb""#, "é", "用户:1", r#""\xff""#, r#""\xfe""#, r#""a\x00b""#, "=1+1", r#""\x1b[2J""#];
-    let (folder, script) = (tempfile::tempdir().unwrap(), keys.map(|key| format!("SET {key} v\n")).concat());
+    let keys = [
+        r#""a,b""#,
+        r#"'a"b'"#,
+        "''",
+        r#""a\nb""#,
+        "é",
+        "用户:1",
+        r#""\xff""#,
+        r#""\xfe""#,
+        r#""a\x00b""#,
+        "=1+1",
+        r#""\x1b[2J""#,
+    ];
+    let (folder, script) =
+        (tempfile::tempdir().unwrap(), keys.map(|key| format!("SET {key} v\n")).concat());
     keyglass(folder.path(), &[], format!("{script}.save d").as_bytes());
     let csv = keyglass(folder.path(), &["keys", "d"], b"").out;
-    let listed: HashSet<_> = csv::Reader::from_reader(csv.as_bytes()).records().map(|row| row.unwrap()[1].to_owned()).collect();
+    let listed: HashSet<_> = csv::Reader::from_reader(csv.as_bytes())
+        .records()
+        .map(|row| row.unwrap()[1].to_owned())
+        .collect();
     assert!(listed.iter().all(|key| !key.starts_with('=') && !key.contains(char::is_control)));
     assert_eq!(listed, rows(&folder.path().join("d"), &[]).into_keys().collect());
     assert_eq!(listed.iter().map(|key| words(key)).collect::<HashSet<_>>(), keys.map(words).into());
@@ -73,17 +138,44 @@ fn odd_keys_stay_distinct_reversible_and_harmless() {
 #[ignore = "needs real servers"]
 fn live_field_ttls_cluster_records_and_access_figures_are_read_by_each_dialect() {
     for server in ["redis-7.4", "redis-8.8", "valkey-9.1"] {
-        for (policy, recorded, absent) in [("allkeys-lru", "idle_seconds", "frequency"), ("allkeys-lfu", "frequency", "idle_seconds")] {
+        for (policy, recorded, absent) in [
+            ("allkeys-lru", "idle_seconds", "frequency"),
+            ("allkeys-lfu", "frequency", "idle_seconds"),
+        ] {
             let mut real = RealServer::start(server, &["--maxmemory-policy", policy]);
-            real.load(&[repeated(600, |index| format!("HSET large f{index} v")), ["HSET small f0 1 f1 2", "EXPIRE small 9999"].map(words).into()].concat());
-            real.load(&["small", "large"].map(|key| words(&format!("HEXPIRE {key} 999 FIELDS 1 f0"))));
-            let (dump, asks) = (real.save(), ["small", "large"].map(|key| words(&format!("HPEXPIRETIME {key} FIELDS 2 f0 f1"))));
-            assert_eq!(Ours::open(&dump, Quantum::Eight).pipeline(&asks), real.pipeline(&asks), "{server}");
+            real.load(
+                &[
+                    repeated(600, |index| format!("HSET large f{index} v")),
+                    ["HSET small f0 1 f1 2", "EXPIRE small 9999"].map(words).into(),
+                ]
+                .concat(),
+            );
+            real.load(
+                &["small", "large"].map(|key| words(&format!("HEXPIRE {key} 999 FIELDS 1 f0"))),
+            );
+            let (dump, asks) = (
+                real.save(),
+                ["small", "large"].map(|key| words(&format!("HPEXPIRETIME {key} FIELDS 2 f0 f1"))),
+            );
+            assert_eq!(
+                Ours::open(&dump, Quantum::Eight).pipeline(&asks),
+                real.pipeline(&asks),
+                "{server}"
+            );
             let rows = rows(&dump, &[]);
-            assert!(rows["small"][recorded].is_u64() && rows["small"][absent].is_null(), "{server} {policy}");
+            assert!(
+                rows["small"][recorded].is_u64() && rows["small"][absent].is_null(),
+                "{server} {policy}"
+            );
         }
-        let bus_port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
-        let mut node = RealServer::start(server, &["--cluster-enabled", "yes", "--cluster-port", &bus_port]);
+        let bus_port = std::net::TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port()
+            .to_string();
+        let mut node =
+            RealServer::start(server, &["--cluster-enabled", "yes", "--cluster-port", &bus_port]);
         node.load(&[words("CLUSTER ADDSLOTSRANGE 0 16383")]);
         while !node.text("CLUSTER INFO").contains("cluster_state:ok") {
             std::thread::sleep(std::time::Duration::from_millis(50));
@@ -100,9 +192,15 @@ fn live_a_module_value_and_functions_are_carried_unchanged() {
     real.load(&["VADD vectors VALUES 3 1 2 3 e", "SET plain v", r##"FUNCTION LOAD "#!lua name=lib\nredis.register_function('one', function() return 1 end)""##].map(words));
     let (dump, saved) = (real.save(), real.folder.path().join("saved.rdb"));
     let rows = rows(&dump, &[]);
-    assert_eq!([&rows["vectors"]["type"], &rows["vectors"]["precision"], &rows["plain"]["precision"]], ["vectorset", "unknown", "exact"]);
+    assert_eq!(
+        [&rows["vectors"]["type"], &rows["vectors"]["precision"], &rows["plain"]["precision"]],
+        ["vectorset", "unknown", "exact"]
+    );
     assert!(rows["vectors"]["memory_usage"].is_null());
-    crate::engine::check(&mut Ours::open(&dump, Quantum::Eight), &[("TYPE vectors", "vectorset"), (&format!(".save {}", saved.display()), "Saved")]);
+    crate::engine::check(
+        &mut Ours::open(&dump, Quantum::Eight),
+        &[("TYPE vectors", "vectorset"), (&format!(".save {}", saved.display()), "Saved")],
+    );
     let mut again = RealServer::start_with("redis-8.8", &[], &[(&saved, "dump.rdb")]);
     assert_eq!([again.int("VCARD vectors"), again.int("FCALL one 0")], [1, 1]);
 }
@@ -113,8 +211,15 @@ fn live_the_configuration_that_each_server_ships_is_read() {
     let mut read = 0;
     for profile in &keyglass::target::PROFILES {
         let folder = RealServer::program(profile.name, "server").with_file_name("../etc");
-        for path in ["redis.conf", "valkey.conf"].map(|name| folder.join(name)).iter().filter(|path| path.exists()) {
-            assert_eq!(keyglass(Path::new("."), &["--config", path.to_str().unwrap()], b"PING").err, "");
+        for path in ["redis.conf", "valkey.conf"]
+            .map(|name| folder.join(name))
+            .iter()
+            .filter(|path| path.exists())
+        {
+            assert_eq!(
+                keyglass(Path::new("."), &["--config", path.to_str().unwrap()], b"PING").err,
+                ""
+            );
             read += 1;
         }
     }
@@ -125,9 +230,17 @@ fn live_the_configuration_that_each_server_ships_is_read() {
 #[test]
 #[ignore = "needs real servers, and KEYGLASS_DUMPS"]
 fn live_public_dumps_open_with_the_data_that_redis_reads() {
-    let folder = PathBuf::from(std::env::var_os("KEYGLASS_DUMPS").expect("KEYGLASS_DUMPS names the folder of public dumps"));
-    let (listing, mut compared) = (std::fs::read_to_string(folder.join("expected.tsv")).unwrap(), 0);
-    for [name, _, keys] in listing.lines().skip(1).map(|line| <[&str; 3]>::try_from(line.split('\t').collect::<Vec<_>>()).unwrap()) {
+    let folder = PathBuf::from(
+        std::env::var_os("KEYGLASS_DUMPS")
+            .expect("KEYGLASS_DUMPS names the folder of public dumps"),
+    );
+    let (listing, mut compared) =
+        (std::fs::read_to_string(folder.join("expected.tsv")).unwrap(), 0);
+    for [name, _, keys] in listing
+        .lines()
+        .skip(1)
+        .map(|line| <[&str; 3]>::try_from(line.split('\t').collect::<Vec<_>>()).unwrap())
+    {
         let path = folder.join(name);
         if keys == "?" {
             assert!(keyglass(&folder, &[name], b"").err.contains("unknown type"), "{name}");
@@ -135,10 +248,22 @@ fn live_public_dumps_open_with_the_data_that_redis_reads() {
         }
         assert_eq!(report(&path, &[])["keys"].to_string(), keys, "{name}");
         let mut ours = Ours::open(&path, Quantum::Eight).running();
-        crate::engine::check(&mut ours, &[(".load", "Every value"), (".target redis-7.4", "redis-7.4"), (".advance 0s", "running")]);
+        crate::engine::check(
+            &mut ours,
+            &[
+                (".load", "Every value"),
+                (".target redis-7.4", "redis-7.4"),
+                (".advance 0s", "running"),
+            ],
+        );
         // A server refuses the data of modules that it lacks.
         if !name.contains("module") {
-            assert_eq!(ours.text("DEBUG DIGEST"), RealServer::start_with("redis-7.4", &[], &[(&path, "dump.rdb")]).text("DEBUG DIGEST"), "{name}");
+            assert_eq!(
+                ours.text("DEBUG DIGEST"),
+                RealServer::start_with("redis-7.4", &[], &[(&path, "dump.rdb")])
+                    .text("DEBUG DIGEST"),
+                "{name}"
+            );
             compared += 1;
         }
     }

@@ -15,7 +15,15 @@ struct Server {
 
 impl Server {
     fn start(options: &[&str]) -> Self {
-        let (mut process, mut greeting) = (Command::new(BINARY).arg("--headless").args(options).stderr(Stdio::piped()).spawn().unwrap(), String::new());
+        let (mut process, mut greeting) = (
+            Command::new(BINARY)
+                .arg("--headless")
+                .args(options)
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap(),
+            String::new(),
+        );
         BufReader::new(process.stderr.as_mut().unwrap()).read_line(&mut greeting).unwrap();
         Self { process, greeting }
     }
@@ -25,7 +33,13 @@ impl Server {
     }
 
     fn port(&self) -> &str {
-        self.greeting.split("127.0.0.1:").nth(1).expect(&self.greeting).split([',', '\n']).next().unwrap()
+        self.greeting
+            .split("127.0.0.1:")
+            .nth(1)
+            .expect(&self.greeting)
+            .split([',', '\n'])
+            .next()
+            .unwrap()
     }
 
     fn connect(&self) -> Connection {
@@ -64,7 +78,8 @@ fn next_reply(client: &mut Connection) -> String {
 #[test]
 fn tcp_asks_for_the_generated_password_and_clients_reach_no_files() {
     let server = Server::start(&["--listen", "0"]);
-    let (mut client, password) = (server.connect(), server.greeting.trim().rsplit(' ').next().unwrap());
+    let (mut client, password) =
+        (server.connect(), server.greeting.trim().rsplit(' ').next().unwrap());
     assert_eq!(password.len(), 32);
     for (line, expected) in [
         ("GET k", "NOAUTH"),
@@ -86,8 +101,12 @@ fn a_unix_socket_is_private_and_takes_inline_commands() {
     let path = folder.path().join("socket");
     let _server = Server::start(&["--listen", path.to_str().unwrap()]);
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    let (mut stream, mut replies) = (std::os::unix::net::UnixStream::connect(&path).unwrap(), String::new());
-    stream.write_all(b"SET k 'a b'\r\nCLIENT REPLY SKIP\r\nPING\r\nGET k\n").and_then(|()| stream.shutdown(std::net::Shutdown::Write)).unwrap();
+    let (mut stream, mut replies) =
+        (std::os::unix::net::UnixStream::connect(&path).unwrap(), String::new());
+    stream
+        .write_all(b"SET k 'a b'\r\nCLIENT REPLY SKIP\r\nPING\r\nGET k\n")
+        .and_then(|()| stream.shutdown(std::net::Shutdown::Write))
+        .unwrap();
     stream.read_to_string(&mut replies).unwrap();
     assert_eq!(replies, "+OK\r\n$3\r\na b\r\n");
 }
@@ -99,7 +118,10 @@ fn http_a_protocol_error_and_a_slow_reader_cost_only_their_connections() {
     browser.stream.write_all(b"POST / HTTP/1.1\r\nHost: x\r\n\r\nSET owned 1\r\n").unwrap();
     assert_eq!(browser.receive(1), []);
     garbled.stream.write_all(b"*1\r\n$x\r\nPING\r\n").unwrap();
-    assert_eq!(garbled.receive(2).iter().map(shown).collect::<Vec<_>>(), ["(error) ERR Protocol error: invalid bulk length"]);
+    assert_eq!(
+        garbled.receive(2).iter().map(shown).collect::<Vec<_>>(),
+        ["(error) ERR Protocol error: invalid bulk length"]
+    );
     other.load(&[words("SETRANGE big 1000000 x")]);
     (0..2000).for_each(|_| slow.send("GET big"));
     assert_eq!(other.int("EXISTS owned"), 0);
@@ -110,17 +132,34 @@ fn http_a_protocol_error_and_a_slow_reader_cost_only_their_connections() {
 #[test]
 fn blocked_consumers_wake_in_order_time_out_and_can_be_released() {
     let server = Server::open();
-    let [mut first, mut mover, mut last] = ["BRPOP other jobs 0", "BLMOVE jobs working RIGHT LEFT 0", "BLPOP working 0"].map(|line| server.blocked(line));
+    let [mut first, mut mover, mut last] =
+        ["BRPOP other jobs 0", "BLMOVE jobs working RIGHT LEFT 0", "BLPOP working 0"]
+            .map(|line| server.blocked(line));
     let mut producer = server.connect();
     assert_eq!(producer.int("LPUSH jobs a b c"), 3);
-    assert_eq!([&mut first, &mut mover, &mut last].map(next_reply), [r#"1) "jobs" 2) "a""#, r#""b""#, r#"1) "working" 2) "b""#]);
+    assert_eq!(
+        [&mut first, &mut mover, &mut last].map(next_reply),
+        [r#"1) "jobs" 2) "a""#, r#""b""#, r#"1) "working" 2) "b""#]
+    );
     let started = Instant::now();
-    assert!(first.show("BZPOPMIN none 0.1") == "(nil)" && started.elapsed() >= Duration::from_millis(100));
+    assert!(
+        first.show("BZPOPMIN none 0.1") == "(nil)"
+            && started.elapsed() >= Duration::from_millis(100)
+    );
 
     producer.load(&[words("XGROUP CREATE s g $ MKSTREAM")]);
-    let [mut reader, mut consumer, mut orphan] = ["XREAD BLOCK 0 STREAMS s $", "XREADGROUP GROUP g a BLOCK 0 STREAMS s >", "XREADGROUP GROUP g b BLOCK 0 STREAMS s >"].map(|line| server.blocked(line));
+    let [mut reader, mut consumer, mut orphan] = [
+        "XREAD BLOCK 0 STREAMS s $",
+        "XREADGROUP GROUP g a BLOCK 0 STREAMS s >",
+        "XREADGROUP GROUP g b BLOCK 0 STREAMS s >",
+    ]
+    .map(|line| server.blocked(line));
     producer.load(&["XADD s 1-1 f v", "XGROUP DESTROY s g"].map(words));
-    assert!(next_reply(&mut reader).contains("1-1") && next_reply(&mut consumer).contains("1-1") && next_reply(&mut orphan).contains("NOGROUP"));
+    assert!(
+        next_reply(&mut reader).contains("1-1")
+            && next_reply(&mut consumer).contains("1-1")
+            && next_reply(&mut orphan).contains("NOGROUP")
+    );
 
     let id = first.int("CLIENT ID");
     first.send("BLPOP never 0");
@@ -132,9 +171,19 @@ fn blocked_consumers_wake_in_order_time_out_and_can_be_released() {
 }
 
 /// Four clients of the redis crate at once. Gives the sum of their results.
-fn race(server: &Server, work: impl Fn(usize, &mut redis::Connection) -> redis::RedisResult<usize> + Sync) -> usize {
-    let (client, work) = (&redis::Client::open(format!("redis://127.0.0.1:{}", server.port())).unwrap(), &work);
-    std::thread::scope(|scope| [0, 1, 2, 3].map(|number| scope.spawn(move || work(number, &mut client.get_connection()?))).map(|racer| racer.join().unwrap().unwrap()).iter().sum())
+fn race(
+    server: &Server,
+    work: impl Fn(usize, &mut redis::Connection) -> redis::RedisResult<usize> + Sync,
+) -> usize {
+    let (client, work) =
+        (&redis::Client::open(format!("redis://127.0.0.1:{}", server.port())).unwrap(), &work);
+    std::thread::scope(|scope| {
+        [0, 1, 2, 3]
+            .map(|number| scope.spawn(move || work(number, &mut client.get_connection()?)))
+            .map(|racer| racer.join().unwrap().unwrap())
+            .iter()
+            .sum()
+    })
 }
 
 #[test]
@@ -142,7 +191,9 @@ fn a_delayed_queue_a_limiter_and_a_lock_hold_under_several_clients() {
     use redis::Commands;
     let server = Server::open();
     let mut client = server.connect();
-    client.load(&(0..300).map(|task| words(&format!("ZADD delayed {task} task{task}"))).collect::<Vec<_>>());
+    client.load(
+        &(0..300).map(|task| words(&format!("ZADD delayed {task} task{task}"))).collect::<Vec<_>>(),
+    );
     let claimed = race(&server, |_, redis| {
         let due: Vec<String> = redis.zrangebyscore("delayed", 0, 199)?;
         due.iter().map(|task| redis.zrem::<_, _, usize>("delayed", task)).sum()
@@ -152,7 +203,14 @@ fn a_delayed_queue_a_limiter_and_a_lock_hold_under_several_clients() {
     client.load(&[words("ZADD window 1 stale")]);
     let admitted = race(&server, |racer, redis| {
         let mut admit = |request| {
-            let (count,): (usize,) = redis::pipe().atomic().zrembyscore("window", 0, 40).ignore().zadd("window", format!("{racer}:{request}"), 100).ignore().zcard("window").query(redis)?;
+            let (count,): (usize,) = redis::pipe()
+                .atomic()
+                .zrembyscore("window", 0, 40)
+                .ignore()
+                .zadd("window", format!("{racer}:{request}"), 100)
+                .ignore()
+                .zcard("window")
+                .query(redis)?;
             Ok(usize::from(count <= 25))
         };
         (0..50).map(&mut admit).sum()
@@ -161,7 +219,12 @@ fn a_delayed_queue_a_limiter_and_a_lock_hold_under_several_clients() {
 
     race(&server, |racer, redis| {
         for _ in 0..50 {
-            while !redis::cmd("SET").arg("lock").arg(racer).arg(&["NX", "EX", "30"]).query::<bool>(redis)? {}
+            while !redis::cmd("SET")
+                .arg("lock")
+                .arg(racer)
+                .arg(&["NX", "EX", "30"])
+                .query::<bool>(redis)?
+            {}
             let balance: Option<u32> = redis.get("balance")?;
             redis::pipe().set("balance", balance.unwrap_or(0) + 1).del("lock").exec(redis)?;
         }
@@ -175,7 +238,15 @@ fn an_acknowledged_write_survives_a_kill() {
     let folder = tempfile::tempdir().unwrap();
     let log = folder.path().join("log");
     for round in 1..=3 {
-        let server = Server::start(&["--listen", "0", "--no-auth", "--aof", log.to_str().unwrap(), "--set", "appendfsync=always"]);
+        let server = Server::start(&[
+            "--listen",
+            "0",
+            "--no-auth",
+            "--aof",
+            log.to_str().unwrap(),
+            "--set",
+            "appendfsync=always",
+        ]);
         assert_eq!(server.connect().int("INCR starts"), round);
     }
 }
@@ -186,20 +257,49 @@ fn live_redis_cli_redis_benchmark_and_redis_py_work_unchanged() {
     let server = Server::open();
     let run = |program: &std::path::Path, arguments: &[&str], input: &str| {
         let python_path = RealServer::program("redis-7.2", "cli").with_file_name("../../python");
-        let mut child = Command::new(program).args(arguments).env("PYTHONPATH", python_path).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = Command::new(program)
+            .args(arguments)
+            .env("PYTHONPATH", python_path)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
         let output = child.wait_with_output().unwrap();
-        assert!(output.status.success() && output.stderr.is_empty(), "{arguments:?}: {}", output.stderr.escape_ascii());
+        assert!(
+            output.status.success() && output.stderr.is_empty(),
+            "{arguments:?}: {}",
+            output.stderr.escape_ascii()
+        );
         String::from_utf8(output.stdout).unwrap()
     };
-    let cli = |option: &str, input: &str| run(&RealServer::program("redis-7.2", "cli"), &["-p", server.port(), option], input);
+    let cli = |option: &str, input: &str| {
+        run(&RealServer::program("redis-7.2", "cli"), &["-p", server.port(), option], input)
+    };
     assert!(cli("--pipe", "RPUSH q a b c\r\nSET s hello\r\n").contains("errors: 0, replies: 2"));
     assert_eq!(cli("--scan", "").lines().count(), 2);
-    assert!(cli("--bigkeys", "").contains("has 3 items") && cli("--memkeys", "").contains("has 64 bytes"));
+    assert!(
+        cli("--bigkeys", "").contains("has 3 items")
+            && cli("--memkeys", "").contains("has 64 bytes")
+    );
     let script = "SELECT 1\nZADD z 1.5 a 2 \"\\xff\"\nXADD x 1-1 f v\nXRANGE x - +\nZRANGE z 0 -1 WITHSCORES\nKEYS none\nGET z\nGET none\nFLUSHDB\n";
-    assert_eq!(cli("--no-raw", script), crate::support::keyglass(".".as_ref(), &[], script.as_bytes()).out);
-    assert!(run(&RealServer::program("redis-7.2", "benchmark"), &["-p", server.port(), "-n", "500", "-q"], "").contains("XADD"));
+    assert_eq!(
+        cli("--no-raw", script),
+        crate::support::keyglass(".".as_ref(), &[], script.as_bytes()).out
+    );
+    assert!(
+        run(
+            &RealServer::program("redis-7.2", "benchmark"),
+            &["-p", server.port(), "-n", "500", "-q"],
+            ""
+        )
+        .contains("XADD")
+    );
     let python = "import redis, sys\nfor protocol in 2, 3:\n r = redis.Redis('127.0.0.1', int(sys.argv[1]), protocol=protocol)\n r.hset('h', 'f', 1)\n \
         print(r.hgetall('h'), r.pipeline().delete('n').incr('n').execute()[1], r.info()['role'], r.client_info()['db'], r.memory_stats()['keys.count'] > 0)";
-    assert_eq!(run("python3".as_ref(), &["-", server.port()], python), "{b'f': b'1'} 1 master 0 True\n".repeat(2));
+    assert_eq!(
+        run("python3".as_ref(), &["-", server.port()], python),
+        "{b'f': b'1'} 1 master 0 True\n".repeat(2)
+    );
 }

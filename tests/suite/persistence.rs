@@ -23,13 +23,25 @@ fn folder_with_shop() -> TempDir {
 #[test]
 fn saving_is_private_and_never_replaces_an_input_or_a_strangers_file() {
     let folder = folder_with_shop();
-    let run = |arguments: &[&str], script: &str| keyglass(folder.path(), arguments, script.as_bytes()).err;
+    let run = |arguments: &[&str], script: &str| {
+        keyglass(folder.path(), arguments, script.as_bytes()).err
+    };
     assert!(run(&["dump.rdb"], "SET k v\n.save ./dump.rdb").contains("this run reads that file"));
     assert!(run(&[], "SET k v\nSAVE").contains("this run did not write it"));
-    assert_eq!(fs::read(folder.path().join("dump.rdb")).unwrap(), fs::read(in_project("demo/shop.rdb")).unwrap());
+    assert_eq!(
+        fs::read(folder.path().join("dump.rdb")).unwrap(),
+        fs::read(in_project("demo/shop.rdb")).unwrap()
+    );
     assert_eq!(run(&["--set", "dbfilename=new.rdb"], "SET k v\nSAVE\nSAVE"), "");
-    assert_eq!(fs::metadata(folder.path().join("new.rdb")).unwrap().permissions().mode() & 0o777, 0o600);
-    assert!(keyglass(folder.path(), &[], b"BF.ADD b x\n.save b.rdb").out.contains("only keyglass reads it"));
+    assert_eq!(
+        fs::metadata(folder.path().join("new.rdb")).unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+    assert!(
+        keyglass(folder.path(), &[], b"BF.ADD b x\n.save b.rdb")
+            .out
+            .contains("only keyglass reads it")
+    );
     assert_eq!(keyglass(folder.path(), &["b.rdb"], b"BF.EXISTS b x").out, "(integer) 1\n");
 }
 
@@ -41,7 +53,14 @@ fn a_dump_replaced_by_rename_still_serves_and_one_rewritten_in_place_is_noticed(
     fs::copy(&path, &spare).and_then(|_| fs::rename(&spare, &path)).unwrap();
     let mut rewritten = Ours::open(&path, Quantum::Eight);
     fs::write(&path, b"REDIS0011").unwrap();
-    check(&mut renamed, &[("LLEN queue:mail", "28000"), (".open /no/such/file", "cannot open"), ("HLEN index:sku", "5500")]);
+    check(
+        &mut renamed,
+        &[
+            ("LLEN queue:mail", "28000"),
+            (".open /no/such/file", "cannot open"),
+            ("HLEN index:sku", "5500"),
+        ],
+    );
     check(&mut rewritten, &[("LLEN queue:mail", "has been rewritten"), ("EXISTS queue:mail", "1")]);
 }
 
@@ -50,16 +69,32 @@ fn what_a_target_cannot_hold_is_refused_by_name() {
     let folder = TempDir::new().unwrap();
     let mut ours = Ours::open(&crate::parity::recorded_dump(&PROFILES[4]), Quantum::Eight);
     let save = format!(".save {}", folder.path().join("out.rdb").display());
-    check(&mut ours, &[("TYPE array:3", "array"), ("GET array:3", "WRONGTYPE"), (".target redis-7.4", "redis-7.4"), (&save, "redis-7.4 cannot hold array:")]);
+    check(
+        &mut ours,
+        &[
+            ("TYPE array:3", "array"),
+            ("GET array:3", "WRONGTYPE"),
+            (".target redis-7.4", "redis-7.4"),
+            (&save, "redis-7.4 cannot hold array:"),
+        ],
+    );
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
 
+/// A listpack forgets the sign of a zero score, so writer and reader must agree on encodings.
+const ALWAYS_SKIPLISTS: &str = "CONFIG SET zset-max-listpack-entries 0";
+
 /// Logs seeded commands to `path`, and returns the digest of the data that they leave.
 fn log_random_commands(target: &str, seed: u64, path: &Path) -> String {
-    let (mut ours, mut steps) = (Ours::new(target).running(), Generator::new(true).sequence(seed, 300));
+    let (mut ours, mut steps) =
+        (Ours::new(target).running(), Generator::new(true).sequence(seed, 300));
     steps.pop();
+    steps[0].push(words(ALWAYS_SKIPLISTS));
     ours.session.start_log(path, &mut Said::default()).unwrap();
-    ours.pipeline(&[steps.concat(), ["DISCARD", "SADD s 1 2 3", "SPOP s", "XADD x * f v"].map(words).into()].concat());
+    ours.pipeline(
+        &[steps.concat(), ["DISCARD", "SADD s 1 2 3", "SPOP s", "XADD x * f v"].map(words).into()]
+            .concat(),
+    );
     ours.session.core.close().unwrap();
     ours.text("DEBUG DIGEST")
 }
@@ -69,7 +104,11 @@ fn a_log_replays_to_the_same_data() {
     for seed in 0..24 {
         let (folder, mut replayed) = (TempDir::new().unwrap(), Ours::new("redis-7.4"));
         let digest = log_random_commands("redis-7.4", seed, &folder.path().join("log"));
-        replayed.session.open(&folder.path().join("log"), Loading::Now, &mut Said::default()).unwrap();
+        replayed.call(ALWAYS_SKIPLISTS);
+        replayed
+            .session
+            .open(&folder.path().join("log"), Loading::Now, &mut Said::default())
+            .unwrap();
         assert_eq!(replayed.text("DEBUG DIGEST"), digest, "seed {seed}");
     }
 }
@@ -78,15 +117,27 @@ fn a_log_replays_to_the_same_data() {
 #[ignore = "needs real servers"]
 fn live_a_real_server_replays_our_log_and_we_replay_its_own() {
     for seed in 0..24 {
-        let (target, folder) = (["redis-7.2", "redis-7.4", "redis-7.2"][seed as usize % 3], TempDir::new().unwrap());
+        let (target, folder) =
+            (["redis-7.2", "redis-7.4", "redis-7.2"][seed as usize % 3], TempDir::new().unwrap());
         let digest = log_random_commands(target, seed, &folder.path().join("log"));
-        let mut real = RealServer::start_with(target, &["--appendonly", "yes", "--appendfsync", "always"], &[(&folder.path().join("log"), "appendonly.aof")]);
+        let mut real = RealServer::start_with(
+            target,
+            &["--appendonly", "yes", "--appendfsync", "always", "--zset-max-listpack-entries", "0"],
+            &[(&folder.path().join("log"), "appendonly.aof")],
+        );
         assert_eq!(real.text("DEBUG DIGEST"), digest, "seed {seed}");
         real.call("BGREWRITEAOF");
         real.pipeline(&Generator::new(false).sequence(seed, 200)[1..200].concat());
         while real.info("aof_rewrite_in_progress") > 0.0 {}
         let mut ours = Ours::new(target);
-        ours.session.open(&real.folder.path().join("appendonlydir"), Loading::OnFirstTouch, &mut Said::default()).unwrap();
+        ours.call(ALWAYS_SKIPLISTS);
+        ours.session
+            .open(
+                &real.folder.path().join("appendonlydir"),
+                Loading::OnFirstTouch,
+                &mut Said::default(),
+            )
+            .unwrap();
         assert_eq!(ours.text("DEBUG DIGEST"), real.text("DEBUG DIGEST"), "seed {seed}");
     }
 }
@@ -94,12 +145,28 @@ fn live_a_real_server_replays_our_log_and_we_replay_its_own() {
 #[test]
 fn a_log_starts_from_its_source_and_recovers_from_a_cut_last_record() {
     let folder = folder_with_shop();
-    let (run, log) = (|arguments: &[&str], script: &str| keyglass(folder.path(), arguments, script.as_bytes()), folder.path().join("log"));
-    assert_eq!(run(&["dump.rdb", "--aof", "log"], "SET a 1\nMULTI\nSET b 1\nSET c 1\nEXEC").status, 0);
-    fs::File::options().write(true).open(&log).unwrap().set_len(fs::metadata(&log).unwrap().len() - 3).unwrap();
+    let (run, log) = (
+        |arguments: &[&str], script: &str| keyglass(folder.path(), arguments, script.as_bytes()),
+        folder.path().join("log"),
+    );
+    assert_eq!(
+        run(&["dump.rdb", "--aof", "log"], "SET a 1\nMULTI\nSET b 1\nSET c 1\nEXEC").status,
+        0
+    );
+    fs::File::options()
+        .write(true)
+        .open(&log)
+        .unwrap()
+        .set_len(fs::metadata(&log).unwrap().len() - 3)
+        .unwrap();
     assert_eq!(run(&["log", "--set", "aof-load-truncated=no"], "").status, 2);
     let recovered = run(&["--aof", "log", "--raw"], "EXISTS a b c queue:mail\nSET d 1");
-    assert!(recovered.out == "2\nOK\n" && recovered.err.contains("cut back"), "{}{}", recovered.out, recovered.err);
+    assert!(
+        recovered.out == "2\nOK\n" && recovered.err.contains("cut back"),
+        "{}{}",
+        recovered.out,
+        recovered.err
+    );
     assert_eq!(run(&["keys", "log", "--pattern", "?"], "").out.lines().count(), 3);
     assert!(run(&["--aof", "dump.rdb"], "SET a 1").err.contains("it is a dump"));
 }
@@ -107,18 +174,31 @@ fn a_log_starts_from_its_source_and_recovers_from_a_cut_last_record() {
 /// The checksum is made right again, so that the damage reaches the parser.
 #[test]
 fn a_damaged_value_is_refused_or_safe_to_use() {
-    let (mut ours, mut rng, mut outcomes) = (Ours::open(&in_project("demo/shop.rdb"), Quantum::Eight), fastrand::Rng::with_seed(1), [0, 0]);
-    ours.load(&["CONFIG SET rdbcompression no", "XTRIM events MAXLEN 2", "BF.ADD bloom x"].map(words));
-    let payloads = ["user:0", "user:1", "likes:1", "tags:1", "feed:1", "recent:1", "events", "bloom"].map(|key| ours.call(&format!("DUMP {key}")).as_bytes().unwrap().to_vec());
+    let (mut ours, mut rng, mut outcomes) = (
+        Ours::open(&in_project("demo/shop.rdb"), Quantum::Eight),
+        fastrand::Rng::with_seed(1),
+        [0, 0],
+    );
+    ours.load(
+        &["CONFIG SET rdbcompression no", "XTRIM events MAXLEN 2", "BF.ADD bloom x"].map(words),
+    );
+    let payloads =
+        ["user:0", "user:1", "likes:1", "tags:1", "feed:1", "recent:1", "events", "bloom"]
+            .map(|key| ours.call(&format!("DUMP {key}")).as_bytes().unwrap().to_vec());
     for mut payload in payloads.into_iter().cycle().take(20_000) {
         payload.truncate(payload.len() - 8);
         let at = rng.usize(..payload.len() - 2);
         payload[at] = rng.u8(..);
-        payload.extend(crc_fast::checksum(crc_fast::CrcAlgorithm::Crc64Redis, &payload).to_le_bytes());
+        payload
+            .extend(crc_fast::checksum(crc_fast::CrcAlgorithm::Crc64Redis, &payload).to_le_bytes());
         let restored = restore_payload(&payload, KeyShape::default(), &Rules::default());
         outcomes[usize::from(restored.is_ok())] += 1;
         if restored.is_ok() {
-            ours.load(&[[words("RESTORE k 0"), vec![payload], words("REPLACE")].concat(), words("DEBUG DIGEST-VALUE k"), words("DUMP k")]);
+            ours.load(&[
+                [words("RESTORE k 0"), vec![payload], words("REPLACE")].concat(),
+                words("DEBUG DIGEST-VALUE k"),
+                words("DUMP k"),
+            ]);
         }
     }
     assert!(outcomes.iter().all(|count| *count > 1000), "{outcomes:?}");

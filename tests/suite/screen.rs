@@ -27,13 +27,23 @@ impl Ui {
     fn new(opens_shop: bool) -> Self {
         let (mut config, clock) = (Config::default(), Clock::stopped_at_ms(NEW_YEAR_2027_MS));
         config.set(b"list-compress-depth", b"1", None).unwrap();
-        let mut session = fixed_session(TargetChoice { clock: Some(clock), ..TargetChoice::default() }, config, clock);
+        let mut session = fixed_session(
+            TargetChoice { clock: Some(clock), ..TargetChoice::default() },
+            config,
+            clock,
+        );
         if opens_shop {
-            session.open(&in_project("demo/shop.rdb"), Loading::OnFirstTouch, &mut Said::default()).unwrap();
+            session
+                .open(&in_project("demo/shop.rdb"), Loading::OnFirstTouch, &mut Said::default())
+                .unwrap();
         }
         let (host, (sender, inbox)) = (Host::start(session, None), mpsc::channel());
         let palette = Arc::new(Palette::load("dark".as_ref(), Depth::True).unwrap());
-        let mut ui = Self { app: App::new(host.remote.clone(), palette, HistoryFile(None), sender, &[]), inbox, _host: host };
+        let mut ui = Self {
+            app: App::new(host.remote.clone(), palette, HistoryFile(None), sender, &[]),
+            inbox,
+            _host: host,
+        };
         ui.settle();
         ui
     }
@@ -60,7 +70,9 @@ impl Ui {
             '\x1b' => KeyCode::Esc.into(),
             '↑' => KeyCode::Up.into(),
             '↓' => KeyCode::Down.into(),
-            '\x01'..='\x1a' => KeyEvent::new(KeyCode::Char((key as u8 + 96).into()), KeyModifiers::CONTROL),
+            '\x01'..='\x1a' => {
+                KeyEvent::new(KeyCode::Char((key as u8 + 96).into()), KeyModifiers::CONTROL)
+            }
             letter => KeyCode::Char(letter).into(),
         };
         self.app.handle(Message::Input(Event::Key(event)));
@@ -71,7 +83,16 @@ impl Ui {
         self.app.size = (width, height).into();
         terminal.draw(|frame| draw(&self.app, frame)).unwrap();
         let buffer = terminal.backend().buffer();
-        (0..height).map(|row| (0..width).map(|column| buffer[(column, row)].symbol()).collect::<String>().trim_end().to_owned() + "\n").collect()
+        (0..height)
+            .map(|row| {
+                (0..width)
+                    .map(|column| buffer[(column, row)].symbol())
+                    .collect::<String>()
+                    .trim_end()
+                    .to_owned()
+                    + "\n"
+            })
+            .collect()
     }
 
     #[track_caller]
@@ -93,7 +114,13 @@ fn the_demo_opens_on_its_compressed_list() {
 #[test]
 fn the_structure_pane_follows_the_last_command() {
     let mut ui = Ui::new(true);
-    for (name, line) in [("listpack", "HLEN user:1"), ("hashtable", "HLEN index:sku"), ("skiplist", "ZCARD board:spend"), ("stream", "XLEN events"), ("json", "STRLEN cache:catalogue")] {
+    for (name, line) in [
+        ("listpack", "HLEN user:1"),
+        ("hashtable", "HLEN index:sku"),
+        ("skiplist", "ZCARD board:spend"),
+        ("stream", "XLEN events"),
+        ("json", "STRLEN cache:catalogue"),
+    ] {
         insta::assert_snapshot!(name, ui.press(line).press("\n").screen(80, 24));
     }
 }
@@ -101,24 +128,53 @@ fn the_structure_pane_follows_the_last_command() {
 #[test]
 fn the_browser_follows_commands_and_flags_by_the_configured_limits() {
     let mut ui = Ui::new(false);
-    ui.shows("No keys yet").press("SET a 1\n.repeat 600 HSET h f{i} v\n").shows("listpack → hashtable").shows("1 of 2");
-    ui.press("SETRANGE a 99999 x\n").shows("BIG raw").shows("1 of 2").press("HLEN h\n").shows("2 of 2");
-    ui.press("CONFIG SET keyglass-big-elements 500\n").shows("BIG hashtable").press("DEL h\n").shows("1 of 1").shows("Structure: a");
+    ui.shows("No keys yet")
+        .press("SET a 1\n.repeat 600 HSET h f{i} v\n")
+        .shows("listpack → hashtable")
+        .shows("1 of 2");
+    ui.press("SETRANGE a 99999 x\n")
+        .shows("BIG raw")
+        .shows("1 of 2")
+        .press("HLEN h\n")
+        .shows("2 of 2");
+    ui.press("CONFIG SET keyglass-big-elements 500\n")
+        .shows("BIG hashtable")
+        .press("DEL h\n")
+        .shows("1 of 1")
+        .shows("Structure: a");
 }
 
 #[test]
 fn every_key_can_be_reached_far_beyond_one_window() {
     let mut ui = Ui::new(false);
-    ui.press(".repeat 9000 SET k{i:4} v\n").shows("9,000 of 9,000").press("\x1bg").shows("Structure: k0000").shows("1 of 9,000");
-    ui.press(&" ".repeat(200)).shows("Structure: k3000").shows("3,001 of 9,000").press("G").shows("Structure: k8999");
-    ui.press("/k12?4\n").shows("Structure: k1204").shows("1 of 10").press("\x1b").shows("1 of 9,000");
+    ui.press(".repeat 9000 SET k{i:4} v\n")
+        .shows("9,000 of 9,000")
+        .press("\x1bg")
+        .shows("Structure: k0000")
+        .shows("1 of 9,000");
+    ui.press(&" ".repeat(200))
+        .shows("Structure: k3000")
+        .shows("3,001 of 9,000")
+        .press("G")
+        .shows("Structure: k8999");
+    ui.press("/k12?4\n")
+        .shows("Structure: k1204")
+        .shows("1 of 10")
+        .press("\x1b")
+        .shows("1 of 9,000");
 }
 
 #[test]
 fn the_prompt_completes_hints_and_remembers_all_but_passwords() {
     let mut ui = Ui::new(true);
-    ui.press("lle\tqueue:m\t").shows("> llen queue:mail").press("\nLPUSH k ").shows("LPUSH k element [element ...]");
-    ui.press("\x15AUTH hunter2\nPING\n↑↑").shows("> llen queue:mail").press("\x03\x12PIN").shows("(search 'PIN') PING");
+    ui.press("lle\tqueue:m\t")
+        .shows("> llen queue:mail")
+        .press("\nLPUSH k ")
+        .shows("LPUSH k element [element ...]");
+    ui.press("\x15AUTH hunter2\nPING\n↑↑")
+        .shows("> llen queue:mail")
+        .press("\x03\x12PIN")
+        .shows("(search 'PIN') PING");
     assert!(!ui.screen(120, 36).contains("hunter2"));
 }
 
@@ -138,7 +194,10 @@ fn random_keys_and_sizes_never_panic_or_let_control_bytes_through() {
     for _ in 0..1500 {
         ui.press(&keys[rng.usize(..keys.len())].to_string());
         let limit = [4, 30, 200][rng.usize(..3)];
-        assert!(!ui.screen(rng.u16(1..limit), rng.u16(1..limit.min(60))).contains(|letter: char| letter.is_control() && letter != '\n'));
+        assert!(
+            !ui.screen(rng.u16(1..limit), rng.u16(1..limit.min(60)))
+                .contains(|letter: char| letter.is_control() && letter != '\n')
+        );
     }
 }
 
@@ -146,7 +205,12 @@ fn random_keys_and_sizes_never_panic_or_let_control_bytes_through() {
 fn every_theme_tells_a_command_from_a_typo_and_an_argument() {
     for (name, _) in THEMES {
         let palette = Palette::load(name.as_ref(), Depth::True).unwrap();
-        let inks = [palette.command("SET k")[0].0, palette.command("STE k")[0].0, palette.command("SET 'k'")[2].0, palette.command("SET 5")[2].0];
+        let inks = [
+            palette.command("SET k")[0].0,
+            palette.command("STE k")[0].0,
+            palette.command("SET 'k'")[2].0,
+            palette.command("SET 5")[2].0,
+        ];
         assert!((0..4).all(|a| (0..a).all(|b| inks[a] != inks[b])), "{name}");
     }
 }

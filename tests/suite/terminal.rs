@@ -23,20 +23,39 @@ struct Pty {
 
 impl Pty {
     fn start(arguments: &[&str], state: &TempDir) -> Self {
-        let pair = native_pty_system().openpty(PtySize { rows: ROWS, cols: COLUMNS, ..PtySize::default() }).unwrap();
-        let (first_modes, mut command) = (format!("{:?}", pair.master.get_termios().unwrap()), CommandBuilder::from_argv(arguments.iter().map(std::ffi::OsString::from).collect()));
+        let pair = native_pty_system()
+            .openpty(PtySize { rows: ROWS, cols: COLUMNS, ..PtySize::default() })
+            .unwrap();
+        let (first_modes, mut command) = (
+            format!("{:?}", pair.master.get_termios().unwrap()),
+            CommandBuilder::from_argv(arguments.iter().map(std::ffi::OsString::from).collect()),
+        );
         command.cwd(in_project(""));
         command.env("TERM", "xterm-256color");
         command.env("RUST_BACKTRACE", "0");
         command.env("XDG_STATE_HOME", state.path());
-        let (child, emulator) = (pair.slave.spawn_command(command).unwrap(), Arc::new(Mutex::new(vt100::Parser::new(ROWS.try_into().unwrap(), COLUMNS.try_into().unwrap(), 0))));
-        let (mut output, fed, mut chunk) = (pair.master.try_clone_reader().unwrap(), Arc::clone(&emulator), [0; 4096]);
+        let (child, emulator) = (
+            pair.slave.spawn_command(command).unwrap(),
+            Arc::new(Mutex::new(vt100::Parser::new(
+                ROWS.try_into().unwrap(),
+                COLUMNS.try_into().unwrap(),
+                0,
+            ))),
+        );
+        let (mut output, fed, mut chunk) =
+            (pair.master.try_clone_reader().unwrap(), Arc::clone(&emulator), [0; 4096]);
         std::thread::spawn(move || {
             while let Ok(read @ 1..) = output.read(&mut chunk) {
                 fed.lock().unwrap().process(&chunk[..read]);
             }
         });
-        Self { keyboard: pair.master.take_writer().unwrap(), master: pair.master, child, emulator, first_modes }
+        Self {
+            keyboard: pair.master.take_writer().unwrap(),
+            master: pair.master,
+            child,
+            emulator,
+            first_modes,
+        }
     }
 
     #[track_caller]
@@ -57,7 +76,9 @@ impl Pty {
         assert_eq!(format!("{:?}", self.master.get_termios().unwrap()), self.first_modes);
         eventually(|| {
             let emulator = self.emulator.lock().unwrap();
-            !emulator.screen().alternate_screen() && !emulator.screen().hide_cursor() && !emulator.screen().bracketed_paste()
+            !emulator.screen().alternate_screen()
+                && !emulator.screen().hide_cursor()
+                && !emulator.screen().bracketed_paste()
         });
         self
     }
@@ -74,11 +95,26 @@ impl Drop for Pty {
 #[test]
 fn the_screen_and_the_plain_prompt_share_a_history_and_restore_the_terminal() {
     let state = TempDir::new().unwrap();
-    let mut screen = Pty::start(&[BINARY, "demo/shop.rdb", "--set", "list-compress-depth=1"], &state);
-    screen.expect("LZF").expect("RSS").press("ZCARD board:s\t\r").expect("(integer) 3000").press("\x04").ends_restored_with(0);
-    assert_eq!(state.path().join("keyglass/history").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let mut screen =
+        Pty::start(&[BINARY, "demo/shop.rdb", "--set", "list-compress-depth=1"], &state);
+    screen
+        .expect("LZF")
+        .expect("RSS")
+        .press("ZCARD board:s\t\r")
+        .expect("(integer) 3000")
+        .press("\x04")
+        .ends_restored_with(0);
+    assert_eq!(
+        state.path().join("keyglass/history").metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
     let mut plain = Pty::start(&[BINARY, "demo/shop.rdb", "--plain"], &state);
-    plain.expect("keyglass>").press("\x1b[A").expect("keyglass> ZCARD board:spend").press("\x15HGET index:\t").expect("HGET index:sku field");
+    plain
+        .expect("keyglass>")
+        .press("\x1b[A")
+        .expect("keyglass> ZCARD board:spend")
+        .press("\x15HGET index:\t")
+        .expect("HGET index:sku field");
     plain.press("\x15.quit\r").ends_restored_with(0);
 }
 
@@ -86,15 +122,30 @@ fn the_screen_and_the_plain_prompt_share_a_history_and_restore_the_terminal() {
 fn sigterm_restores_the_terminal() {
     let state = TempDir::new().unwrap();
     let mut screen = Pty::start(&[BINARY], &state);
-    let id = screen.expect("No keys yet").press("BLPOP q 0\r").expect("Ctrl-C stops").child.process_id().unwrap();
-    assert!(std::process::Command::new("sh").args(["-c", &format!("kill -TERM {id}")]).status().unwrap().success());
+    let id = screen
+        .expect("No keys yet")
+        .press("BLPOP q 0\r")
+        .expect("Ctrl-C stops")
+        .child
+        .process_id()
+        .unwrap();
+    assert!(
+        std::process::Command::new("sh")
+            .args(["-c", &format!("kill -TERM {id}")])
+            .status()
+            .unwrap()
+            .success()
+    );
     screen.ends_restored_with(143);
 }
 
 #[test]
 fn keys_come_from_the_terminal_when_the_dump_comes_from_a_pipe() {
     let state = TempDir::new().unwrap();
-    Pty::start(&["sh", "-c", &format!("cat demo/shop.rdb | '{BINARY}' -")], &state).expect("queue:mail").press(".quit\r").ends_restored_with(0);
+    Pty::start(&["sh", "-c", &format!("cat demo/shop.rdb | '{BINARY}' -")], &state)
+        .expect("queue:mail")
+        .press(".quit\r")
+        .ends_restored_with(0);
 }
 
 /// The product has no way to make it panic, so this test runs itself again on the terminal.
@@ -107,6 +158,12 @@ fn a_panic_restores_the_terminal_and_leaves_its_message() {
         panic!("on purpose");
     }
     let (state, own) = (TempDir::new().unwrap(), std::env::current_exe().unwrap());
-    let arguments = ["env", &format!("{MARKER}=1"), own.to_str().unwrap(), "--nocapture", "a_panic_restores_the_terminal"];
+    let arguments = [
+        "env",
+        &format!("{MARKER}=1"),
+        own.to_str().unwrap(),
+        "--nocapture",
+        "a_panic_restores_the_terminal",
+    ];
     Pty::start(&arguments, &state).ends_restored_with(101).expect("on purpose");
 }

@@ -128,7 +128,7 @@ fn debug(call: &mut Call) -> Result {
         let (rules, sds) = (edit.rules.target.sds(), string.editable(edit));
         if is_sparse && matches!(&*action, b"GETREG" | b"TODENSE") {
             hll::make_dense(sds, rules)?;
- (edit.changes, edit.is_quiet) = (1, true);
+            (edit.changes, edit.is_quiet) = (1, true);
         }
         match &*action {
             b"GETREG" => {

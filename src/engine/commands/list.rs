@@ -145,7 +145,11 @@ fn transfer(call: &mut Call, from: End, to: End, timeout: Option<&[u8]>) -> Resu
     call.keys.open::<List>(destination)?;
     let mut element = Vec::new();
     call.keys.edit(source, |list: &mut List, edit| {
-        if source == destination { element = list.rotate(from, to, edit); } else { list.pop(from, 1, edit, |popped| element = popped.to_vec()); }
+        if source == destination {
+            element = list.rotate(from, to, edit);
+        } else {
+            list.pop(from, 1, edit, |popped| element = popped.to_vec());
+        }
         Ok(edit.changed(1))
     })?;
     if source != destination {

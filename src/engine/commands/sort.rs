@@ -101,8 +101,11 @@ fn sort(call: &mut Call) -> Result {
                 list.for_each(0..list.len(), End::Head, |element| elements.push(element.to_vec()))
             }
             Value::SortedSet(set) => {
- if let SortedSet::Packed(_) = **set { set.make_skiplist(set.len(), Cause::Sorted, edit); }
- elements.extend(set.iter().map(|(member, _)| member.to_vec())); }
+                if let SortedSet::Packed(_) = **set {
+                    set.make_skiplist(set.len(), Cause::Sorted, edit);
+                }
+                elements.extend(set.iter().map(|(member, _)| member.to_vec()));
+            }
             Value::Set(set) => {
                 (elements, is_ordered) = (set.iter().map(Element::to_vec).collect(), false)
             }
@@ -134,8 +137,11 @@ fn sort(call: &mut Call) -> Result {
             .answer(|reply| output.iter().for_each(|item| reply.bulk_or_null(item.as_ref())));
     };
     let mut rules = call.keys.context.rules;
- if !rules.profile().sorts_by_list_settings { (rules.limits.list_fill, rules.limits.list_compress_depth) = (Limits::default().list_fill, 0); }
- let mut stored = list::empty_quicklist(&rules);
+    if !rules.profile().sorts_by_list_settings {
+        (rules.limits.list_fill, rules.limits.list_compress_depth) =
+            (Limits::default().list_fill, 0);
+    }
+    let mut stored = list::empty_quicklist(&rules);
     output.iter().for_each(|item| stored.push(End::Tail, item.as_deref().unwrap_or_default()));
     let stored = List::from_quicklist(stored, &call.keys.context.rules);
     call.keys.store_result(destination, stored.into());

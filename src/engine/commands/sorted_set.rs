@@ -107,7 +107,7 @@ fn add(call: &mut Call, increments: bool) -> Result {
         call.args[1],
         |rules| SortedSet::for_members(pairs[0][1].len(), pairs.len(), rules),
         |set, edit| {
-            set.expect(pairs.iter().map(|pair| pair[1]), edit);
+            set.expect(pairs.iter().map(|pair| pair[1]), &scores, edit);
             for ([_, member], given) in pairs.iter().zip(scores) {
                 let old = set.score(member);
                 last = options.decide(old, given)?;

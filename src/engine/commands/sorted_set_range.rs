@@ -207,8 +207,7 @@ fn store_range(call: &mut Call) -> Result {
             .collect();
         SortedSet::from_sorted(&members, context)
     })?;
-    let stored =
-        stored.unwrap_or_else(|| SortedSet::from_sorted::<&[u8]>(&[], &call.keys.context));
+    let stored = stored.unwrap_or_else(|| SortedSet::from_sorted::<&[u8]>(&[], &call.keys.context));
     let len = stored.len();
     call.keys.store_result(call.args[1], stored.into());
     call.count(len)

@@ -20,7 +20,8 @@ const BAD_ID: Error = Error::fixed("ERR Invalid stream ID specified as stream co
 
 fn id_part(text: &[u8]) -> Result<u64> {
     let text = text.trim_ascii_start();
- args::loose_unsigned(text).filter(|number| !text.starts_with(b"-") || *number == 0)
+    args::loose_unsigned(text)
+        .filter(|number| !text.starts_with(b"-") || *number == 0)
         .ok_or(BAD_ID)
 }
 
@@ -183,7 +184,9 @@ impl Options {
                 );
             }
             (None, _) if !is_add => {
-                return Err("ERR syntax error, XTRIM must be called with a trimming strategy".into());
+                return Err(
+                    "ERR syntax error, XTRIM must be called with a trimming strategy".into()
+                );
             }
             (Some(trim), _) if trim.is_approximate => {
                 trim.limit = limit.unwrap_or(if per_node == 0 {

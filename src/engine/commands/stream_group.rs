@@ -72,7 +72,7 @@ fn create(call: &mut Call) -> Result {
             is_too_long.map_or(Ok(()), Err)?;
             let last = if call.args[4] == b"$" { stream.marks.last_id } else { id(call.args[4])? };
             edit.is_quiet = true;
- edit.changes = stream.create_group(call.args[3], last, entries_read).into();
+            edit.changes = stream.create_group(call.args[3], last, entries_read).into();
             if edit.changes > 0 {
                 Ok(())
             } else {
@@ -114,7 +114,7 @@ fn set_id(call: &mut Call) -> Result {
 fn destroy(call: &mut Call) -> Result {
     let destroyed = call.keys.edit(call.args[2], |stream: &mut Stream, edit| {
         edit.is_quiet = true;
- Ok(edit.changed(stream.destroy_group(call.args[3]).into()))
+        Ok(edit.changed(stream.destroy_group(call.args[3]).into()))
     })?;
     call.keys.observers.wake((call.client.db, call.args[2].into()));
     call.count(destroyed.ok_or(NEEDS_KEY)?)

@@ -119,7 +119,8 @@ fn write_new(
 }
 
 fn has_news(keys: &Keyspace, key: &[u8], group: &[u8]) -> bool {
-    let newest = |stream: &Stream| Some(stream.edge(Descending)?.id > stream.group(group)?.last_delivered);
+    let newest =
+        |stream: &Stream| Some(stream.edge(Descending)?.id > stream.group(group)?.last_delivered);
     keys.peek(key).and_then(newest) == Some(true)
 }
 
@@ -174,8 +175,13 @@ fn read(call: &mut Call) -> Result {
             (None, after) => call.keys.peek::<Stream>(key).is_some_and(|stream| {
                 !write_new(stream, key, after.unwrap_or_default(), count, reply).is_empty()
             }),
-            (Some([group, _]), None) if !call.keys.target().profile.sees_idle_consumers && !has_news(call.keys, key, group) => false,
- (Some([group, consumer]), after) => {
+            (Some([group, _]), None)
+                if !call.keys.target().profile.sees_idle_consumers
+                    && !has_news(call.keys, key, group) =>
+            {
+                false
+            }
+            (Some([group, consumer]), after) => {
                 Delivery::run(call.keys, key, group, consumer, |delivery| {
                     after.map(|after| deliver_again(delivery, after, count, reply)).is_some()
                         || deliver_new(delivery, &request, reply)

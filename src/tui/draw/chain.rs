@@ -7,7 +7,7 @@ use super::structure::View;
 use crate::encoding::quicklist::NodeSize;
 use crate::insight::units;
 
-const INSIDE: usize = 9;
+const INSIDE: usize = 8;
 const BOX_WIDTH: usize = INSIDE + 2;
 const LINK_WIDTH: usize = 3;
 const BOX_HEIGHT: usize = 6;
@@ -36,7 +36,7 @@ fn node_box(index: usize, node: &NodeSize, max_bytes: usize, view: View) -> Rows
         if is_selected { format!(">{name}") } else { name },
     );
     let edge = |left: &str, label: &str, right: &str| {
-        let label = format!(" {label:.7} ");
+        let label = format!(" {label:.6} ");
         vec![Span::styled(
             format!("{left}{label}{}{right}", across.repeat(INSIDE - label.len())),
             frame,
@@ -45,7 +45,9 @@ fn node_box(index: usize, node: &NodeSize, max_bytes: usize, view: View) -> Rows
     let inside = |spans: &[Span<'static>]| {
         [&[Span::styled(down, frame)], spans, &[Span::styled(down, frame)]].concat()
     };
-    let figure = |text: String, style| inside(&[Span::styled(format!("{text:>8.8} "), style)]);
+    let figure = |text: String, style| {
+        inside(&[Span::styled(format!("{:INSIDE$.INSIDE$}", format!("{text:>7}")), style)])
+    };
     let stored = node.lzf_bytes.unwrap_or(node.raw_bytes);
     [
         edge(top_left, &name, top_right),

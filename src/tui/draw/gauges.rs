@@ -46,10 +46,12 @@ pub fn lines(
     let limit = gauges.max_memory.map_or("maxmemory off".into(), |limit| {
         format!("{} of maxmemory", percent(gauges.modelled, limit))
     });
-    lines.push(Line::from(vec![
+    let modelled = vec![
         format!("{} would use ", snapshot.target).into(),
         Span::styled(bytes(gauges.modelled), theme.number.bold()),
-        Span::styled(format!(" · {limit}"), theme.dim),
-    ]));
+    ];
+    let limit = (is_tall || gauges.max_memory.is_some())
+        .then(|| vec![Span::styled(format!("· {limit}"), theme.dim)]);
+    lines.extend(flowed([modelled].into_iter().chain(limit), width));
     lines
 }

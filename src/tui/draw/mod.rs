@@ -12,10 +12,13 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph};
 
+use unicode_width::UnicodeWidthStr;
+
 use super::app::{App, Focus};
 use super::bindings;
 use crate::insight::structure::Body;
 
+const TITLE: &str = " keyglass  ";
 /// Below this there is room only for the pane that has the focus.
 const THREE_PANES: (u16, u16) = (76, 20);
 
@@ -68,11 +71,15 @@ pub fn draw(app: &App, frame: &mut Frame) {
             format!("{} · ", name.rsplit('/').find(|part| !part.is_empty()).unwrap_or(name))
         })
         .unwrap_or_default();
+    let overview = parts::fitted(
+        &app.status.overview,
+        usize::from(top.width).saturating_sub(TITLE.len() + source.width()),
+    );
     frame.render_widget(
         Line::from(vec![
-            Span::styled(" keyglass  ", theme.accent.bold()),
+            Span::styled(TITLE, theme.accent.bold()),
             source.into(),
-            Span::styled(&app.status.overview, theme.dim),
+            Span::styled(overview, theme.dim),
         ]),
         top,
     );

@@ -68,7 +68,9 @@ impl PendingIndex {
                 Rax::new(&mut meter.tree(Tree::Ids))
             });
             let groups = tree.get(&id.key()).map_or(1, |groups| groups + 1);
-            if tree.insert(&id.key(), groups, &mut meter.tree(Tree::Ids)).is_none() { meter.bookkeeping += meter.target().stream_indexed_id(); }
+            if tree.insert(&id.key(), groups, &mut meter.tree(Tree::Ids)).is_none() {
+                meter.bookkeeping += meter.target().stream_indexed_id();
+            }
         }
     }
 
@@ -76,7 +78,10 @@ impl PendingIndex {
         let Some(tree) = &mut self.0 else { return };
         match tree.get_mut(&id.key()) {
             Some(groups) if *groups > 1 => *groups -= 1,
-            _ => { tree.remove(&id.key(), &mut meter.tree(Tree::Ids)); meter.bookkeeping -= meter.target().stream_indexed_id(); }
+            _ => {
+                tree.remove(&id.key(), &mut meter.tree(Tree::Ids));
+                meter.bookkeeping -= meter.target().stream_indexed_id();
+            }
         }
     }
 }

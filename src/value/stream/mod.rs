@@ -70,7 +70,12 @@ impl StreamMarks {
     /// A group's count of entries read once it has been given `id`.
     pub fn read_after(&self, group: &Group, id: StreamId) -> Option<u64> {
         match group.entries_read {
-            Some(read) if group.last_delivered >= self.first_id && !self.has_hole_from(group.last_delivered) => Some(read.wrapping_add(1)),
+            Some(read)
+                if group.last_delivered >= self.first_id
+                    && !self.has_hole_from(group.last_delivered) =>
+            {
+                Some(read.wrapping_add(1))
+            }
             _ if self.entries_added > 0 => self.added_up_to(id),
             read => read,
         }
@@ -79,8 +84,9 @@ impl StreamMarks {
     /// How many entries a group has yet to read.
     pub fn lag(&self, group: &Group) -> Option<i64> {
         if self.len == 0 || group.last_delivered.max(self.max_deleted_id) < self.first_id {
- return Some(self.len as i64); }
- let counted = group.entries_read.filter(|_| !self.has_hole_from(group.last_delivered));
+            return Some(self.len as i64);
+        }
+        let counted = group.entries_read.filter(|_| !self.has_hole_from(group.last_delivered));
         counted
             .or_else(|| self.added_up_to(group.last_delivered))
             .map(|read| self.entries_added.wrapping_sub(read) as i64)

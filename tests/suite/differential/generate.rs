@@ -262,8 +262,9 @@ impl Generator {
                 45..60 => self.rng.i32(-3..40).to_string(),
                 60..70 => (self.rng.i64(..) >> self.rng.u32(..64)).to_string(),
                 70..85 => {
-                    return self
-                        .pick(r#"'' 1.5 -0 007 3e2 10000 0.1 "\x00\xff" 'a b' abcdefgh abcdefghi"#);
+                    return self.pick(
+                        r#"'' 1.5 -0 007 3e2 10000 0.1 "\x00\xff" 'a b' abcdefgh abcdefghi"#,
+                    );
                 }
                 85..98 => "xyz"
                     .chars()

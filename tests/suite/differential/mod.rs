@@ -122,7 +122,8 @@ fn live_replies_and_encodings_equal_those_of_redis_7_2() {
 #[ignore = "needs real servers"]
 fn live_field_ttls_equal_those_of_redis_7_4() {
     let is_about_hashes = |step: &Step| {
-        (step[0][0].starts_with(b"H") && step[0][0] != b"HSCAN") || matches!(&step[0][0][..], b"RESET" | b"DISCARD")
+        (step[0][0].starts_with(b"H") && step[0][0] != b"HSCAN")
+            || matches!(&step[0][0][..], b"RESET" | b"DISCARD")
     };
     compare("redis-7.4", Generator::new(true), is_about_hashes, 10_000);
 }
