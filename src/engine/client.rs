@@ -127,7 +127,7 @@ impl Clients {
         self.slots.resize_with(self.slots.len().max(handle.0 + 1), || None);
         self.last_id += 1;
         self.put_back(Box::new(Client {
-            reply: Reply::default(),
+            reply: Reply { marks_text: origin == Origin::Console, ..Reply::default() },
             db: 0,
             is_closing: false,
             is_authenticated,

@@ -11,6 +11,8 @@ pub enum Protocol {
 pub struct Reply {
     pub bytes: Vec<u8>,
     pub protocol: Protocol,
+    /// Marks text for people even in RESP2, so that the console can print it as lines.
+    pub marks_text: bool,
 }
 
 impl Reply {
@@ -114,7 +116,7 @@ impl Reply {
 
     /// Text meant for people, which clients print as it is.
     pub fn verbatim(&mut self, text: impl AsRef<[u8]>) {
-        if self.is_resp3() {
+        if self.is_resp3() || self.marks_text {
             self.number(b'=', text.as_ref().len() as i64 + 4);
             self.bytes.extend_from_slice(&[b"txt:", text.as_ref(), b"\r\n"].concat());
         } else {

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use keyglass::heap::Quantum;
+use keyglass::rdb::Carried;
 use serde_json::Value;
 
 use crate::support::{Ours, Peer, RealServer, keyglass, words};
@@ -257,7 +258,10 @@ fn live_public_dumps_open_with_the_data_that_redis_reads() {
             ],
         );
         // A server refuses the data of modules that it lacks.
-        if !name.contains("module") {
+        let carried = &ours.session.core.engine.keyspace.carried;
+        if !name.contains("module")
+            && !carried.iter().any(|item| matches!(item, Carried::ModuleData { .. }))
+        {
             assert_eq!(
                 ours.text("DEBUG DIGEST"),
                 RealServer::start_with("redis-7.4", &[], &[(&path, "dump.rdb")])

@@ -81,15 +81,16 @@ fn what_a_target_cannot_hold_is_refused_by_name() {
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
 
-/// A listpack forgets the sign of a zero score, so writer and reader must agree on encodings.
-const ALWAYS_SKIPLISTS: &str = "CONFIG SET zset-max-listpack-entries 0";
+/// A listpack forgets the sign of a zero score, and a digest covers a HyperLogLog's bytes, so
+/// writer and reader must agree on those encodings.
+const SAME_ENCODINGS: &str = "CONFIG SET zset-max-listpack-entries 0 hll-sparse-max-bytes 3000";
 
 /// Logs seeded commands to `path`, and returns the digest of the data that they leave.
 fn log_random_commands(target: &str, seed: u64, path: &Path) -> String {
     let (mut ours, mut steps) =
         (Ours::new(target).running(), Generator::new(true).sequence(seed, 300));
     steps.pop();
-    steps[0].push(words(ALWAYS_SKIPLISTS));
+    steps[0].push(words(SAME_ENCODINGS));
     ours.session.start_log(path, &mut Said::default()).unwrap();
     ours.pipeline(
         &[steps.concat(), ["DISCARD", "SADD s 1 2 3", "SPOP s", "XADD x * f v"].map(words).into()]
@@ -104,7 +105,7 @@ fn a_log_replays_to_the_same_data() {
     for seed in 0..24 {
         let (folder, mut replayed) = (TempDir::new().unwrap(), Ours::new("redis-7.4"));
         let digest = log_random_commands("redis-7.4", seed, &folder.path().join("log"));
-        replayed.call(ALWAYS_SKIPLISTS);
+        replayed.call(SAME_ENCODINGS);
         replayed
             .session
             .open(&folder.path().join("log"), Loading::Now, &mut Said::default())
@@ -130,7 +131,7 @@ fn live_a_real_server_replays_our_log_and_we_replay_its_own() {
         real.pipeline(&Generator::new(false).sequence(seed, 200)[1..200].concat());
         while real.info("aof_rewrite_in_progress") > 0.0 {}
         let mut ours = Ours::new(target);
-        ours.call(ALWAYS_SKIPLISTS);
+        ours.call(SAME_ENCODINGS);
         ours.session
             .open(
                 &real.folder.path().join("appendonlydir"),

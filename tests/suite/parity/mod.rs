@@ -277,8 +277,11 @@ fn live_bucketing_saves_what_each_server_says() {
                 (RealServer::start(profile.name, &[]), Ours::new(profile.name));
             real.load(&commands);
             ours.load(&commands);
-            let growth = RealServer::start_with(profile.name, &[], &[(&real.save(), "dump.rdb")])
-                .info("used_memory")
+            let mut loaded =
+                RealServer::start_with(profile.name, &[], &[(&real.save(), "dump.rdb")]);
+            // From 7.4 a load grows the table key by key, and a timer finishes the last rehash.
+            while loaded.text("DEBUG HTSTATS 0").contains("rehashing target") {}
+            let growth = loaded.info("used_memory")
                 - RealServer::start(profile.name, &[]).info("used_memory");
             ours.load(&[words("DEBUG RELOAD")]);
             let modelled = ours.session.core.engine.keyspace.dataset_bytes() as f64;
