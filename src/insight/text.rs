@@ -121,7 +121,7 @@ pub fn ledger(ledger: &Ledger, target: &Target) -> String {
         let sign = if recorded.unexplained < 0 { "-" } else { "" };
         lines.push(row("an empty server", grouped(recorded.empty_server)));
         lines.push(format!(
-            "{}  clients, buffers, spare room, changes since",
+            "{}  clients, buffers, spare room, other settings",
             row("unexplained", format!("{sign}{}", grouped(recorded.unexplained.unsigned_abs())))
         ));
         lines.push(row("used-mem in the dump", grouped(recorded.recorded_used_memory)));

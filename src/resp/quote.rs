@@ -202,7 +202,7 @@ mod tests {
                 .collect();
             let word = word(&key);
             assert!(word.chars().all(is_visible) && !word.starts_with('='), "{word:?}");
-            assert_eq!(words(word.as_bytes()).unwrap(), [key.clone()]);
+            assert_eq!(words(word.as_bytes()).unwrap(), [key]);
         }
         assert_eq!(word("用户:1".as_bytes()), "用户:1");
         assert_eq!(quoted("é".as_bytes(), false), r#""\xc3\xa9""#);

@@ -2,7 +2,7 @@
 //!
 //! `cargo bench` makes its own dataset. `cargo bench -- FILE...` takes files of RESP commands.
 
-#[expect(dead_code, reason = "the tests use the rest")]
+#[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../suite/support/mod.rs"]
 mod support;
 

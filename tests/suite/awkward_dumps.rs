@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use keyglass::engine::keyspace::Loading;
 use keyglass::heap::Quantum;
 use keyglass::rdb::Carried;
 use serde_json::Value;
 
-use crate::support::{Ours, Peer, RealServer, keyglass, words};
+use crate::support::{Ours, Peer, RealServer, Said, keyglass, words};
 
 fn rows(dump: &Path, options: &[&str]) -> HashMap<String, Value> {
     let out = keyglass(
@@ -262,6 +263,8 @@ fn live_public_dumps_open_with_the_data_that_redis_reads() {
         if !name.contains("module")
             && !carried.iter().any(|item| matches!(item, Carried::ModuleData { .. }))
         {
+            let mut ours = Ours::new("redis-7.4").running();
+            ours.session.open(&path, Loading::Now, &mut Said::default()).unwrap();
             assert_eq!(
                 ours.text("DEBUG DIGEST"),
                 RealServer::start_with("redis-7.4", &[], &[(&path, "dump.rdb")])
