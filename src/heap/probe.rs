@@ -63,12 +63,6 @@ pub struct ClassFill {
     pub total_blocks: u64,
 }
 
-impl ClassFill {
-    pub fn free_bytes(&self) -> u64 {
-        self.total_blocks.saturating_sub(self.used_blocks) * self.size
-    }
-}
-
 /// Where measured figures come from. It is handed in so that screens can repeat exactly.
 pub trait HeapProbe: Send {
     fn read(&self) -> HeapReading;

@@ -77,8 +77,8 @@ impl<R: Read> Input<R> {
             }
             step.span.len()
         } else {
-            let end =
-                memchr::memchr(b'\n', &input[self.searched..]).map(|end| self.searched + end + 1);
+            let end = memchr::memchr2(b'\n', b'\r', &input[self.searched..])
+                .map(|end| self.searched + end + 1);
             let Some(len) = end.or((self.is_finished && !input.is_empty()).then_some(input.len()))
             else {
                 self.searched = input.len();

@@ -263,8 +263,11 @@ fn live_public_dumps_open_with_the_data_that_redis_reads() {
         if !name.contains("module")
             && !carried.iter().any(|item| matches!(item, Carried::ModuleData { .. }))
         {
-            let mut ours = Ours::new("redis-7.4").running();
+            let mut ours = Ours::new("redis-7.4");
             ours.session.open(&path, Loading::Now, &mut Said::default()).unwrap();
+            // A server drops the keys that have expired by today.
+            let mut ours = ours.running();
+            ours.line(".advance 0s");
             assert_eq!(
                 ours.text("DEBUG DIGEST"),
                 RealServer::start_with("redis-7.4", &[], &[(&path, "dump.rdb")])

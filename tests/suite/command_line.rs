@@ -50,8 +50,11 @@ fn scripts_and_configurations_work_as_people_save_them() {
     };
     let script = "127.0.0.1:6379> set\tcolour #fff  # a note\r\nget colour\r\nconfig get maxmemory";
     let config = "# comment\r\nMaxMemory 2MB\r\n";
-    for save in [&utf16 as &dyn Fn(&str) -> Vec<u8>, &|text| format!("\u{feff}{text}").into_bytes()]
-    {
+    for save in [
+        &utf16 as &dyn Fn(&str) -> Vec<u8>,
+        &|text| format!("\u{feff}{text}").into_bytes(),
+        &|text| text.replace("\r\n", "\r").into_bytes(),
+    ] {
         let Run { out, err, .. } =
             run(&[("s", &save(script)), ("c", &save(config))], "--raw --script s --config c", b"");
         assert_eq!((&out[..], &err[..]), ("OK\n#fff\nmaxmemory\n2097152\n", ""));

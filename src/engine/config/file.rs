@@ -85,7 +85,10 @@ impl Config {
             problem: error.to_string(),
         })?;
         reading.files.push(path.into());
-        for (index, line) in text.split(|byte| *byte == b'\n').enumerate() {
+        let lines = text.split(|byte| *byte == b'\n').enumerate().flat_map(|(index, line)| {
+            line.split(|byte| *byte == b'\r').map(move |line| (index, line))
+        });
+        for (index, line) in lines {
             let (line, place) =
                 (without_comment(line), format!("{}:{}", path.display(), index + 1));
             let fault = |problem: String| ConfigError { place: place.clone(), problem };
