@@ -17,7 +17,7 @@ use std::mem;
 
 use fastrand::Rng;
 
-use crate::heap::{Block, large_vec, prefetch};
+use crate::heap::{Block, prefetch};
 
 pub const MIN_SLOTS: usize = 4;
 /// A step gives up after this many empty buckets, which bounds its time.
@@ -139,9 +139,7 @@ pub struct Table<V> {
 
 impl<V> Table<V> {
     fn new(slots: usize) -> Self {
-        let mut links = large_vec(slots);
-        links.resize_with(slots, || None);
-        Self { slots: links.into(), len: 0 }
+        Self { slots: std::iter::repeat_with(|| None).take(slots).collect(), len: 0 }
     }
 
     pub fn slots(&self) -> usize {

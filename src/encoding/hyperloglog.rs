@@ -49,10 +49,12 @@ impl Run {
         let first = *bytes.first()?;
         Some(match first >> 6 {
             0 => Self { value: 0, len: usize::from(first) + 1, bytes: 1 },
+            // A run that lacks its second byte is as long as Redis reads it: with a zero there.
             1 => Self {
                 value: 0,
-                len: usize::from(u16::from_be_bytes([first & 0x3f, *bytes.get(1)?])) + 1,
-                bytes: 2,
+                len: usize::from(u16::from_be_bytes([first & 0x3f, *bytes.get(1).unwrap_or(&0)]))
+                    + 1,
+                bytes: bytes.len().min(2),
             },
             _ => Self { value: (first >> 2 & 0x1f) + 1, len: usize::from(first & 3) + 1, bytes: 1 },
         })
@@ -62,7 +64,7 @@ impl Run {
 impl std::fmt::Display for Run {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match (self.value, self.bytes) {
-            (0, 1) => write!(out, "z:{}", self.len),
+            (0, 1) if self.len <= MAX_SHORT_ZERO_RUN => write!(out, "z:{}", self.len),
             (0, _) => write!(out, "Z:{}", self.len),
             (value, _) => write!(out, "v:{value},{}", self.len),
         }
@@ -355,5 +357,6 @@ mod tests {
     fn runs_that_do_not_add_up_are_corrupt() {
         assert_eq!(registers(&[&empty()[..], b"\x80"].concat()), Err(Corrupt));
         assert_eq!(registers(&empty()[..17]), Err(Corrupt));
+        assert_eq!(registers(&[&empty()[..], b"f"].concat()), Err(Corrupt));
     }
 }

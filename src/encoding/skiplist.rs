@@ -17,7 +17,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::heap::{large_vec, prefetch};
+use crate::heap::prefetch;
 
 pub const MAX_HEIGHT: usize = 32;
 
@@ -309,14 +309,7 @@ impl Skiplist {
         let first = reused.unwrap_or(self.words.len());
         match reused {
             Some(_) => self.free_words -= size,
-            None => {
-                if first + size > self.words.capacity() {
-                    let mut larger = large_vec(2 * (first + size));
-                    larger.extend_from_slice(&self.words);
-                    self.words = larger;
-                }
-                self.words.resize(first + size, [0; 8]);
-            }
+            None => self.words.resize(first + size, [0; 8]),
         }
         let id = first + height;
         self.words[id] = score.to_le_bytes();

@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use tikv_jemalloc_ctl::{epoch, raw, stats, stats_print};
+use tikv_jemalloc_ctl::{epoch, stats, stats_print};
 
 /// jemalloc's index for "all arenas together".
 const ALL_ARENAS: usize = 4096;
@@ -17,7 +17,6 @@ pub struct HeapReading {
     pub resident: u64,
     pub metadata: u64,
     pub rss: u64,
-    pub classes: Vec<ClassFill>,
 }
 
 impl HeapReading {
@@ -55,14 +54,6 @@ impl HeapReading {
     }
 }
 
-/// How full the pages of one small size class are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ClassFill {
-    pub size: u64,
-    pub used_blocks: u64,
-    pub total_blocks: u64,
-}
-
 /// Where measured figures come from. It is handed in so that screens can repeat exactly.
 pub trait HeapProbe: Send {
     fn read(&self) -> HeapReading;
@@ -96,7 +87,6 @@ impl HeapProbe for Jemalloc {
             resident: stat(stats::resident::read()),
             metadata: stat(stats::metadata::read()),
             rss: memory_stats::memory_stats().map_or(0, |usage| usage.physical_mem as u64),
-            classes: class_fills(),
         }
     }
 
@@ -118,33 +108,14 @@ impl HeapProbe for Jemalloc {
     }
 }
 
-fn class_fills() -> Vec<ClassFill> {
-    // SAFETY: jemalloc rejects a read whose width is not that of the named statistic.
-    let narrow =
-        |name: String| u64::from(unsafe { raw::read::<u32>(name.as_bytes()) }.unwrap_or(0));
-    // SAFETY: as above.
-    let wide = |name: String| unsafe { raw::read::<usize>(name.as_bytes()) }.unwrap_or(0) as u64;
-    (0..narrow("arenas.nbins\0".into()))
-        .map(|bin| ClassFill {
-            size: wide(format!("arenas.bin.{bin}.size\0")),
-            used_blocks: wide(format!("stats.arenas.{ALL_ARENAS}.bins.{bin}.curregs\0")),
-            total_blocks: wide(format!("stats.arenas.{ALL_ARENAS}.bins.{bin}.curslabs\0"))
-                * narrow(format!("arenas.bin.{bin}.nregs\0")),
-        })
-        .filter(|class| class.total_blocks > 0)
-        .collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn live_blocks_show_in_the_totals_and_in_their_class() {
+    fn live_blocks_show_in_the_totals() {
         let blocks: Vec<Box<[u8; 448]>> = (0..50_000).map(|_| Box::new([1; 448])).collect();
         let reading = Jemalloc.read();
-        let class = reading.classes.iter().find(|class| class.size == 448).unwrap();
-        assert!(class.used_blocks >= 50_000 && class.used_blocks <= class.total_blocks);
         assert!(reading.allocated >= 50_000 * 448 && reading.rss >= 50_000 * 448);
         drop(std::hint::black_box(blocks));
     }

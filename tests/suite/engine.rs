@@ -235,6 +235,19 @@ fn bloom_filters_answer_scale_and_say_that_their_size_is_ours() {
 }
 
 #[test]
+fn a_stored_range_converts_as_it_grows_and_a_weight_ends_at_a_nul() {
+    let mut ours = Ours::new("redis-7.2");
+    ours.line("CONFIG SET zset-max-listpack-entries 0");
+    ours.line("ZADD z -0 a 1 b 2 c");
+    ours.line("CONFIG SET zset-max-listpack-entries 2");
+    assert_eq!(ours.line("ZRANGESTORE by-score z -inf +inf BYSCORE").trim(), "(integer) 3");
+    ours.line("ZRANGESTORE by-rank z 0 -1");
+    assert_eq!(ours.text("ZSCORE by-score a"), "0");
+    assert_eq!(ours.text("ZSCORE by-rank a"), "-0");
+    check(&mut ours, &[(r#"RPUSH l "2\x00x" 1"#, "2"), ("SORT l LIMIT 0 1", "\"1\"")]);
+}
+
+#[test]
 fn debug_looks_inside() {
     check(
         &mut Ours::new("redis-7.2"),

@@ -73,7 +73,9 @@ fn sorted(keys: &mut Keyspace, elements: Vec<Vec<u8>>, options: &Options) -> Res
     let mut weighed = Vec::with_capacity(elements.len());
     for element in elements {
         let by = options.by.map(|pattern| look_up(keys, pattern, &element)).transpose()?;
-        let number = match by.as_ref().map_or(Some(&element), Option::as_ref) {
+        let weight = by.as_ref().map_or(Some(&element), Option::as_ref);
+        // Redis reads a weight as a C string.
+        let number = match weight.and_then(|text| text.split(|byte| *byte == 0).next()) {
             Some(text) if !options.is_alphabetic && !text.is_empty() => {
                 parse_double(text.trim_ascii_start())
                     .ok_or("ERR One or more scores can't be converted into double")?

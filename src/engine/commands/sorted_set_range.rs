@@ -201,11 +201,13 @@ fn range(call: &mut Call, fixed: Option<(By, Order)>) -> Result {
 fn store_range(call: &mut Call) -> Result {
     let query = Query::read(&call.args[3..], None, true)?;
     let stored = call.keys.read(call.args[2], |set: &mut SortedSet, context| {
-        let members: Vec<_> = set
-            .slice(query.indexes(set), Ascending)
-            .map(|(member, score)| (member.text(), score))
-            .collect();
-        SortedSet::from_sorted(&members, context)
+        let indexes = query.indexes(set);
+        // Only a range of ranks is sized up front. Others grow, and convert, member by member.
+        let planned = if matches!(query.span, Span::Ranks(..)) { indexes.len() } else { 0 };
+        let mut stored = SortedSet::for_members(0, planned, &context.rules);
+        set.slice(indexes, query.order)
+            .for_each(|(member, score)| stored.insert(member.text().as_ref(), score, context));
+        stored
     })?;
     let stored = stored.unwrap_or_else(|| SortedSet::from_sorted::<&[u8]>(&[], &call.keys.context));
     let len = stored.len();

@@ -96,7 +96,6 @@ pub fn fixed_session(choice: TargetChoice, config: Config, clock: Clock) -> Sess
         resident: 78 << 20,
         metadata: 2 << 20,
         rss: 84 << 20,
-        classes: Vec::new(),
     };
     Session::new(
         choice,
