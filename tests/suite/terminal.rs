@@ -115,7 +115,8 @@ fn the_screen_and_the_plain_prompt_share_a_history_and_restore_the_terminal() {
         .expect("keyglass> ZCARD board:spend")
         .press("\x15HGET index:\t")
         .expect("HGET index:sku field");
-    plain.press("\x15.quit\r").ends_restored_with(0);
+    plain.press("\x15SET typed ahead\rSTRLEN typed\r").expect("(integer) 5");
+    plain.press(".quit\r").ends_restored_with(0);
 }
 
 #[test]
