@@ -116,4 +116,17 @@ impl<'a> Needle<'a> {
             Element::Bytes(bytes) => bytes.last() == self.bytes.last() && bytes == self.bytes,
         }
     }
+
+    /// `false` only if no entry of `packed` can match. Searching the bytes is many times faster
+    /// than walking the entries, and most searches are for something about to be added.
+    pub fn may_be_in(&self, packed: &[u8]) -> bool {
+        let holds = |bytes: &[u8]| memchr::memmem::find(packed, bytes).is_some();
+        // Every width that can hold the integer starts with this many of its low bytes.
+        let low_bytes = match self.int {
+            Some(-4096..=4095) => return true,
+            Some(-32_768..=32_767) => 2,
+            _ => 3,
+        };
+        self.int.is_some_and(|int| holds(&int.to_le_bytes()[..low_bytes])) || holds(self.bytes)
+    }
 }

@@ -306,7 +306,12 @@ impl Pack {
     /// Searches the first element of each group of `stride`.
     #[inline]
     pub fn find(&self, needle: &[u8], stride: usize) -> Option<Offset> {
+        /// A shorter pack is walked in the time that a search takes to set up.
+        const WORTH_SEARCHING: usize = 256;
         let needle = Needle::new(needle);
+        if self.bytes.len() > WORTH_SEARCHING && !needle.may_be_in(&self.bytes) {
+            return None;
+        }
         let mut at = self.start();
         while at < self.end() {
             let (element, layout) = self.entry(at);

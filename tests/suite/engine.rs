@@ -248,6 +248,23 @@ fn a_stored_range_converts_as_it_grows_and_a_weight_ends_at_a_nul() {
 }
 
 #[test]
+fn a_long_pack_finds_fields_of_every_width() {
+    let limits = [0, 12, 127, 4095, 32_767, 8_388_607, i32::MAX.into(), i64::MAX - 1];
+    let fields =
+        limits.into_iter().flat_map(|limit: i64| [limit, limit + 1, -limit - 1, -limit - 2]);
+    for target in ["redis-6.2", "redis-7.2"] {
+        let mut ours = Ours::new(target);
+        ours.line(".repeat 40 HSET h filler:{i} {x:20}");
+        for field in fields.clone().map(|int| int.to_string()).chain(["''", "007"].map(Into::into))
+        {
+            assert_eq!(ours.show(&format!("HSET h {field} v")), "(integer) 1", "{field}");
+            assert_eq!(ours.show(&format!("HEXISTS h {field}")), "(integer) 1", "{field}");
+        }
+        assert_ne!(ours.text("OBJECT ENCODING h"), "hashtable");
+    }
+}
+
+#[test]
 fn debug_looks_inside() {
     check(
         &mut Ours::new("redis-7.2"),
